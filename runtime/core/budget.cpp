@@ -1,0 +1,102 @@
+#include "core/budget.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/codec.hpp"
+
+namespace spillway::core {
+namespace {
+
+struct SavedSpend {
+  Time expiry;
+  std::uint64_t thousandths = 0;
+};
+auto members(SavedSpend& s) { return std::tie(s.expiry, s.thousandths); }
+
+struct SavedBudget {
+  Time next_paced;
+  Time throttled_until;
+  std::vector<SavedSpend> spent;
+};
+auto members(SavedBudget& b) { return std::tie(b.next_paced, b.throttled_until, b.spent); }
+
+}  // namespace
+
+Budget::Budget(const LimitSpec& spec, std::string_view saved, Time now)
+    : spec_{spec}, per_{spec.per.value_or(Duration{})} {
+  const auto before = decode<SavedBudget>(saved);
+  // A clock that has stepped back must not close the limit for longer than one window.
+  next_paced_ = std::min(before.next_paced, now + per_);
+  throttled_until_ = before.throttled_until;
+  for (const SavedSpend& spend : before.spent) {
+    const double cost = static_cast<double>(spend.thousandths) / 1000;
+    spent_[std::min(spend.expiry, expiry_of(now + most_lateness()))] += cost;
+    total_ += cost;
+  }
+}
+
+Duration Budget::most_lateness() const {
+  return std::min<Duration>(per_ / 4, std::chrono::seconds{1});
+}
+
+Time Budget::expiry_of(Time counted_at) const {
+  // Rounding up bounds the log's size, and leaves a margin for the way to the server.
+  const Duration step = per_ / 400 + Duration{1};
+  return Time{((counted_at + per_).time_since_epoch() / step + 2) * step};
+}
+
+Time Budget::available(const Need& need, Time now) {
+  if (need.concurrent && running_ >= spec_.concurrency.value_or(UINT32_MAX)) return never;
+  Time time = std::max(now, throttled_until_);
+  if (!spec_.count) return time;
+  if (need.paced) time = std::max(time, next_paced_);
+  for (; !spent_.empty() && spent_.begin()->first <= now; spent_.erase(spent_.begin())) {
+    total_ -= spent_.begin()->second;
+  }
+  if (spent_.empty()) total_ = 0;
+  double excess = total_ + need.cost - *spec_.count;
+  for (auto at = spent_.begin(); excess > 1e-6 && at != spent_.end(); ++at) {
+    excess -= at->second;
+    time = std::max(time, at->first);
+  }
+  return time;
+}
+
+void Budget::begin(const Need& need, Time now, Time counted_at) {
+  running_ += need.concurrent ? 1 : 0;
+  if (!spec_.count) return;
+  const Duration catch_up = std::min<Duration>(per_ / 50, std::chrono::milliseconds{20});
+  if (spent_.empty()) next_paced_ = std::max(next_paced_, now);
+  double whole = 0;
+  pace_fraction_ = std::modf(
+      pace_fraction_ + static_cast<double>(per_.count()) * need.cost / *spec_.count, &whole);
+  next_paced_ = std::max(next_paced_, now - catch_up) + Duration{std::llround(whole)};
+  spent_[expiry_of(counted_at)] += need.cost;
+  total_ += need.cost;
+}
+
+void Budget::end(const Need& need, Time counted_at, Time corrected) {
+  running_ -= need.concurrent ? 1 : 0;
+  const auto at = spent_.find(expiry_of(counted_at));
+  if (at == spent_.end()) return;
+  at->second -= need.cost;
+  if (at->second < 1e-9) spent_.erase(at);
+  spent_[expiry_of(corrected)] += need.cost;
+}
+
+Time Budget::fresh_at() const {
+  return std::max(
+      {next_paced_, throttled_until_, spent_.empty() ? Time{} : spent_.rbegin()->first});
+}
+
+std::string Budget::save() const {
+  SavedBudget saved{next_paced_, throttled_until_, {}};
+  for (const auto& [expiry, cost] : spent_) {
+    saved.spent.push_back({expiry, static_cast<std::uint64_t>(std::ceil(cost * 1000))});
+  }
+  return encode(saved);
+}
+
+}  // namespace spillway::core

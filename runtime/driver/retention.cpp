@@ -1,0 +1,70 @@
+#include "driver/retention.hpp"
+
+#include <algorithm>
+
+#include "driver/drain.hpp"
+
+namespace spillway::driver {
+namespace {
+
+/// By `time`, every event before `offset` was settled.
+struct Watermark {
+  Time time;
+  core::Offset offset = 0;
+};
+auto members(Watermark& w) { return std::tie(w.time, w.offset); }
+
+/// The first offset that some route still needs. Nothing if the stream has no route.
+std::optional<core::Offset> first_needed(store::Store& store, const Topology& topology,
+                                         const std::string& stream) {
+  const auto saved = store.routes();
+  for (const auto& [name, route] : topology.routes) {
+    if (route.from == stream && !saved.contains(name)) return std::nullopt;
+  }
+  std::optional<core::Offset> needed;
+  for (const auto& [name, progress] : saved) {
+    if (progress.stream != stream) continue;
+    auto first = progress.first_needed();
+    if (const auto diverged = divergence_of(store.stream(stream), progress.landmarks)) {
+      first = std::min(first, *diverged + 1);
+    }
+    needed = std::min(needed.value_or(first), first);
+  }
+  return needed;
+}
+
+}  // namespace
+
+bool enforce_caps(store::StreamLog& log, const StreamSpec& spec, Time now) {
+  const RetentionSpec& retention = spec.retention;
+  core::Offset first = 1;
+  if (retention.max_size) first = log.first_within(*retention.max_size);
+  if (retention.max_age) first = std::max(first, store::first_since(log, now - *retention.max_age));
+  return first > 1 && first > log.bounds().first && log.trim_before(first);
+}
+
+bool trim_settled(store::Store& store, const Topology& topology, const std::string& stream,
+                  Time now) {
+  store::StreamLog& log = store.stream(stream);
+  const store::Bounds bounds = log.bounds();
+  if (bounds.first > bounds.last) return false;
+  const auto needed = first_needed(store, topology, stream);
+  if (!needed || *needed <= bounds.first) return false;
+
+  const Duration keep = topology.streams.at(stream).retention.keep;
+  const std::string saved = log.bookmark("settled");
+  auto marks = core::decode<std::vector<Watermark>>(saved);
+  std::erase_if(marks,
+                [&](auto mark) { return mark.offset <= bounds.first || mark.offset > *needed; });
+  if (marks.empty() || marks.back().offset < *needed) {
+    // Times are rounded up, so that there are few marks and nothing goes early.
+    if (marks.empty() || marks.back().time < now) marks.push_back({now + keep / 32, 0});
+    marks.back().offset = *needed;
+    const store::Bookmark bookmark{"settled", saved, core::encode(marks)};
+    log.append({.bookmark = bookmark}, store.patience().deadline());
+  }
+  std::erase_if(marks, [&](auto mark) { return mark.time + keep > now; });
+  return !marks.empty() && log.trim_before(marks.back().offset);
+}
+
+}  // namespace spillway::driver

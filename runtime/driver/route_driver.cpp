@@ -1,0 +1,261 @@
+#include "driver/route_driver.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "driver/pager.hpp"
+#include "ingest/intake.hpp"
+#include "system/host.hpp"
+#include "text/units.hpp"
+
+namespace spillway::driver {
+
+RouteDriver::RouteDriver(const Setup& setup, std::unique_ptr<store::Ownership> ownership,
+                         system::Moment now)
+    : setup_{setup},
+      policy_{setup.topology, setup.route},
+      state_{setup.store.route(setup.route)},
+      log_{setup.store.stream(policy_.spec.from)},
+      ownership_{std::move(ownership)},
+      opened_{now} {
+  // The route's clock goes on from where it was: steps of the wall clock that an owner saw are
+  // left out, and it never runs backwards.
+  const auto progress = state_.progress().value();
+  route_time_at_opening_ = std::max(now.wall + progress.clock_lead, progress.committed);
+}
+
+core::Now RouteDriver::clock(system::Moment moment) const {
+  const Duration elapsed = moment.steady - opened_.steady;
+  return {route_time_at_opening_ + elapsed, moment.wall,
+          std::max(moment.wall - opened_.wall - elapsed, Duration::zero())};
+}
+
+void RouteDriver::report(core::Report report) {
+  if (report.closed) {
+    // What was meant for that worker must not reach its successor.
+    std::erase(opening_, report.slot);
+    const auto is_for_it = [&](const core::Assignment& meant) { return meant.slot == report.slot; };
+    if (pending_) std::erase_if(pending_->orders.assignments, is_for_it);
+  }
+  reports_.push_back(std::move(report));
+}
+
+RouteDriver::Orders RouteDriver::turn(system::Moment moment, bool may_start) {
+  const core::Now now = clock(moment);
+  if (!route_) restore(now);
+  if (!pending_ && half_loaded_) finish(now, false, {});
+  if (pending_) {
+    Orders orders = commit();
+    orders.next_turn = Duration::zero();
+    return orders;
+  }
+  if (is_moving_cursor() && (!setup_.crash || route_->claimed() == 0)) return move_cursor(now);
+
+  half_loaded_ = true;
+  load(now);
+  Pending pending;
+  setup_.permits.begin_turn();
+  apply_inputs(now, pending);
+  apply_request(now, pending);
+  finish(now, may_start && !is_moving_cursor(), std::move(pending));
+  return commit();
+}
+
+void RouteDriver::restore(core::Now now) {
+  core::Progress progress = state_.progress().value();
+  if (progress.laning != policy_.laning) {
+    progress.laning = policy_.laning;
+    ownership_->commit({.progress = &progress, .relane = true});
+  }
+  std::uint64_t orphans = 0;
+  if (auto scene = setup_.crash) {
+    if (scene->claimed == 0) scene->add(progress);
+    orphans = core::blame_crash(progress, *scene);
+  }
+  const auto marked_rows = progress.marked_rows;
+  auto route =
+      std::make_unique<core::Route>(policy_, std::move(progress), setup_.permits, setup_.seed);
+  if (orphans > 0) {
+    route->notice("orphaned",
+                  text::counted(orphans, "event") + " left in flight by a crash will run first");
+  }
+  // Open events come before any row, so that no lane runs a row ahead of them.
+  Pager pager{*route, state_, now};
+  while (route->window().is_rereading()) {
+    pager.load(read_slice(log_, route->demand().value(), filter_));
+  }
+  pager.load_marked_rows(marked_rows);
+  for (const auto slot : open_slots_) route->open_slot(slot);
+  route_ = std::move(route);
+  half_loaded_ = true;
+}
+
+bool RouteDriver::drain_once() {
+  const auto demand = route_->demand();
+  if (!demand) return false;
+  auto slice = read_slice(log_, *demand, filter_);
+  if (!slice.has_news()) return false;
+  offer(std::move(slice));
+  return true;
+}
+
+void RouteDriver::load(core::Now now) {
+  if (!request_ && inbox_rung_) {
+    if (const auto letter = state_.next_letter()) {
+      request_.emplace(RequestInHand{letter->id, core::decode<Request>(letter->body)});
+    }
+    inbox_rung_ = request_.has_value();
+  }
+  const auto kind = request_ ? std::optional{request_->request.kind} : std::nullopt;
+  if (kind == Request::Kind::retry_dead || kind == Request::Kind::drop_dead) {
+    if (!request_->scan)
+      request_->scan.emplace(state_, route_->progress(), request_->request.filter);
+    if (request_->page.empty()) request_->page = request_->scan->next_page();
+  }
+  Pager pager{*route_, state_, now};
+  for (; !slices_.empty(); slices_.erase(slices_.begin())) pager.load(slices_.front());
+  pager.load_due();
+}
+
+void RouteDriver::apply_inputs(core::Now now, Pending& pending) {
+  const auto throttled = route_->progress().counters.throttled;
+  for (const core::Report& report : std::exchange(reports_, {})) {
+    route_->hear(report, now);
+    if (report.closed) open_slots_.erase(report.slot);
+  }
+  for (const auto slot : std::exchange(opening_, {})) {
+    route_->open_slot(slot);
+    open_slots_.insert(slot);
+  }
+  pending.orders.recall = route_->progress().counters.throttled > throttled &&
+                          policy_.laning != core::Laning::limited_keys;
+}
+
+void RouteDriver::apply_request(core::Now now, Pending& pending) {
+  if (!request_) return;
+  using enum Request::Kind;
+  const auto kind = request_->request.kind;
+  if (kind == seek || kind == abandon) {
+    pending.orders.interrupt = true;
+    return;
+  }
+  if (kind == pause || kind == resume) {
+    route_->edit_progress().paused = kind == pause;
+    route_->notice(kind == pause ? "paused" : "resumed", "by a command");
+    pending.orders.recall = true;
+  }
+  for (core::DeadRow& dead : std::exchange(request_->page, {})) {
+    ++request_->reply.count;
+    if (kind == retry_dead) {
+      route_->revive(std::move(dead), now);
+    } else {
+      route_->drop(dead.row.position);
+    }
+  }
+  if (request_->scan && !request_->scan->at_end()) return;
+  route_->edit_progress();
+  pending.commit.replies.push_back({request_->id, core::encode(request_->reply)});
+  request_.reset();
+}
+
+void RouteDriver::finish(core::Now now, bool may_start, Pending pending) {
+  auto effects = route_->finish_turn(now, may_start);
+  pending.commit.changes = std::move(effects.changes);
+  pending.orders.assignments = std::move(effects.assignments);
+  if (effects.next_turn != core::never) pending.orders.next_turn = effects.next_turn - now.route;
+  const bool waits_for_workers = is_moving_cursor() && setup_.crash && route_->claimed() > 0;
+  if (has_request() && !waits_for_workers) pending.orders.next_turn = Duration::zero();
+  add_parcels(pending.commit);
+  pending_ = std::move(pending);
+  half_loaded_ = false;
+}
+
+RouteDriver::Orders RouteDriver::commit() {
+  auto& [commit, orders] = pending_.value();
+  setup_.permits.end_turn();
+  commit.progress = &route_->progress();
+  if (commit.changes.any) ownership_->commit(commit);
+  orders.notices = std::move(commit.changes.notices);
+  orders.has_parcels = !commit.parcels.empty();
+  orders.has_replies = !commit.replies.empty();
+  return std::exchange(pending_, std::nullopt)->orders;
+}
+
+void RouteDriver::add_parcels(store::Commit& commit) const {
+  core::Changes& changes = commit.changes;
+  if (!changes.output.empty()) {
+    commit.parcels.push_back(
+        {0, system::random_id(), policy_.spec.to, std::move(changes.output.packed)});
+  }
+  const std::string& target = policy_.spec.dead_to;
+  if (target.empty() || changes.put_dead.empty()) return;
+  ingest::Intake intake{setup_.topology.streams.at(target)};
+  core::EventBatch batch;
+  for (const core::DeadRow& dead : changes.put_dead) {
+    DeadLetter letter = dead_letter_of(dead, policy_.name, policy_.spec.from);
+    const ingest::Labels labels{.fallback_key = dead.row.key};
+    auto problem = intake.add(batch, dead_letter_json(letter, policy_.stream.format), labels);
+    if (!problem) continue;
+    letter.data.clear();
+    letter.attempts.clear();
+    const bool told = !intake.add(batch, dead_letter_json(letter, Format::text), labels);
+    changes.notices.push_back(
+        {dead.died, "dead_to", policy_.name,
+         fmt::format("{} {} {}: it is {}", target,
+                     told ? "gets no data and no attempts for" : "cannot hear of", letter.event,
+                     *problem)});
+  }
+  if (!batch.empty())
+    commit.parcels.push_back({0, system::random_id(), target, std::move(batch.packed)});
+}
+
+bool RouteDriver::is_moving_cursor() const {
+  return request_ && (request_->request.kind == Request::Kind::seek ||
+                      request_->request.kind == Request::Kind::abandon);
+}
+
+// Works on the stored state, which is whole at every step, and then builds the core anew.
+RouteDriver::Orders RouteDriver::move_cursor(core::Now now) {
+  RequestInHand& in_hand = request_.value();
+  const bool abandons = in_hand.request.kind == Request::Kind::abandon;
+  route_.reset();
+  slices_.clear();
+  core::Progress progress = state_.progress().value();
+  Orders orders{.has_replies = true, .next_turn = Duration::zero()};
+
+  for (core::Position from = 0; abandons && progress.counters.retrying > 0;) {
+    auto rows = state_.rows_from(from, 1000);
+    if (rows.empty()) break;
+    from = rows.back().position + 1;
+    store::Commit commit{.progress = &progress};
+    for (core::Row& row : rows) core::bury_if_failed(std::move(row), progress, commit.changes, now);
+    add_parcels(commit);
+    ownership_->commit(commit);
+    orders.has_parcels = orders.has_parcels || !commit.parcels.empty();
+  }
+
+  const store::Bounds bounds = log_.bounds();
+  const auto target = std::clamp(abandons ? bounds.last + 1 : in_hand.request.target, bounds.first,
+                                 bounds.last + 1);
+  const auto position = core::position_of(progress.generation, target);
+  // A seek to the oldest event skips nothing, not even a retry that is older than the stream.
+  const auto discard_from = target == bounds.first && target <= bounds.last ? position : 0;
+  const auto sought = core::seek(progress, target, state_.count_rows_from(position),
+                                 state_.count_rows_from(discard_from));
+  progress.landmarks = landmarks_before(log_, target);
+  in_hand.reply = {0, sought.skipped, sought.replayed, target};
+  orders.notices.push_back({now.wall, "seek", policy_.name,
+                            fmt::format("goes on from {}:{}; skipped {}, replays {}",
+                                        progress.stream, target, sought.skipped, sought.replayed)});
+  ownership_->commit({.progress = &progress,
+                      .changes = {.notices = orders.notices, .needs_sync = true},
+                      .replies = {{in_hand.id, core::encode(in_hand.reply)}},
+                      .discard_from = discard_from,
+                      .relane = true});
+  request_.reset();
+  restore(now);
+  return orders;
+}
+
+}  // namespace spillway::driver

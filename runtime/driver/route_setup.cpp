@@ -1,0 +1,77 @@
+#include "driver/route_setup.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "driver/drain.hpp"
+#include "driver/relay.hpp"
+
+namespace spillway::driver {
+
+std::vector<std::string> leftover_routes(const SavedRoutes& saved, const Topology& topology) {
+  std::set<std::string> taken_over;
+  for (const auto& [name, route] : topology.routes) {
+    if (!saved.contains(name)) taken_over.insert(route.renamed_from);
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, progress] : saved) {
+    if (!topology.routes.contains(name) && !taken_over.contains(name)) names.push_back(name);
+  }
+  return names;
+}
+
+void check_against_state(const SavedRoutes& saved, const Topology& topology,
+                         const std::string& route) {
+  const RouteSpec& spec = topology.routes.at(route);
+  const auto own = saved.find(saved.contains(route) ? route : spec.renamed_from);
+  if (own != saved.end()) {
+    if (own->second.stream == spec.from) return;
+    throw TopologyError{
+        fmt::format("routes.{}: the stored state of '{}' is a cursor in stream '{}', not '{}'; "
+                    "give the route a "
+                    "new name, or delete that state with: spillway forget TOPOLOGY {}",
+                    route, own->first, own->second.stream, spec.from, own->first)};
+  }
+  if (spec.start) return;
+  for (const auto& leftover : leftover_routes(saved, topology)) {
+    if (saved.at(leftover).stream != spec.from) continue;
+    throw TopologyError{fmt::format(
+        "routes.{0}: this route is new, and route '{1}' on the same stream is gone from the "
+        "topology; add 'renamed_from: {1}' to go on from its cursor, or 'start: oldest' or "
+        "'start: newest' to begin anew",
+        route, leftover)};
+  }
+}
+
+std::unique_ptr<store::Ownership> wait_to_own(store::Store& store, const std::string& route) {
+  for (auto deadline = store.patience().deadline();;) {
+    if (auto ownership = store.route(route).try_own()) return ownership;
+    if (!deadline.pause()) throw StoreBusy{"route " + route + " is locked by another process"};
+  }
+}
+
+void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology& topology,
+                  const std::string& route) {
+  check_against_state(saved, topology, route);
+  if (saved.contains(route)) return;
+  const auto ownership = wait_to_own(store, route);
+  if (store.route(route).progress()) return;
+
+  const RouteSpec& spec = topology.routes.at(route);
+  if (saved.contains(spec.renamed_from)) {
+    const auto former = wait_to_own(store, spec.renamed_from);
+    // Streams know a route's parcels by its name.
+    while (relay(store, spec.renamed_from)) {
+    }
+    return former->rename(route);
+  }
+  store::StreamLog& log = store.stream(spec.from);
+  const store::Bounds bounds = log.bounds();
+  const auto first = spec.start == Start::newest ? bounds.last + 1 : bounds.first;
+  const core::Progress progress{
+      .stream = spec.from, .cursor = first - 1, .landmarks = landmarks_before(log, first)};
+  ownership->commit({.progress = &progress, .changes = {.needs_sync = true}});
+}
+
+}  // namespace spillway::driver

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "core/admission.hpp"
+#include "store/store.hpp"
+
+namespace spillway::driver {
+
+/// What the routes of one runtime share: their limits, and the place for one suspect of a crash.
+/// What is spent of a rate is stored before it is used, so limits hold across restarts.
+/// Thread-safe.
+class SharedLimits {
+ public:
+  /// `wake` asks a route to take a turn.
+  SharedLimits(store::Store& store, const Topology& topology,
+               std::function<void(const std::string& route)> wake);
+
+  /// Gives back all that the route holds when it is destroyed.
+  std::unique_ptr<core::Permits> permits_for(const std::string& route);
+
+  [[nodiscard]] std::string blocker_of(const std::string& route);
+  [[nodiscard]] std::uint32_t running_under(const std::string& limit);
+
+ private:
+  class RoutePermits;
+
+  [[nodiscard]] Time now() const { return began_.wall + (system::steady_now() - began_.steady); }
+  void save();
+
+  store::Store& store_;
+  const Topology& topology_;
+  std::function<void(const std::string&)> wake_;
+  system::Moment began_;
+
+  std::mutex mutex_;
+  core::Admission admission_;
+  const RoutePermits* isolating_ = nullptr;
+
+  std::mutex saving_;  ///< Keeps an older state of a budget from overwriting a newer.
+  std::vector<store::Document> unsaved_;
+};
+
+}  // namespace spillway::driver

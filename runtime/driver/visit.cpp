@@ -1,0 +1,85 @@
+#include "driver/visit.hpp"
+
+#include <fmt/format.h>
+
+#include "driver/relay.hpp"
+#include "driver/route_setup.hpp"
+#include "system/host.hpp"
+#include "text/suggest.hpp"
+#include "topology/resolve.hpp"
+
+namespace spillway::driver {
+
+Visit::Visit(store::Store& store, const Topology& topology, const std::string& route,
+             std::unique_ptr<store::Ownership> ownership, TellNotice tell)
+    : store_{store},
+      driver_{{store, topology, route, no_limits_, std::nullopt, system::random_id()},
+              std::move(ownership),
+              {}},
+      tell_{std::move(tell)} {}
+
+std::vector<core::Assignment> Visit::settle(bool may_start) {
+  while (true) {
+    auto orders = driver_.turn({}, may_start);
+    for (const Notice& notice : orders.notices) tell_(notice);
+    const bool again = orders.next_turn && *orders.next_turn <= Duration::zero();
+    if (!orders.assignments.empty()) return std::move(orders.assignments);
+    if (again) continue;
+    if (!may_start || store_.patience().stop.stop_requested() || !driver_.drain_once()) return {};
+  }
+}
+
+Reply send_request(store::Store& store, const Topology& topology, const std::string& route,
+                   Request request, const store::Patience& patience) {
+  const RouteSpec& spec = topology::route_named(topology, route);
+  const bool feeds =
+      request.kind == Request::Kind::retry_dead || request.kind == Request::Kind::seek;
+  if (feeds && topology.jobs.contains(route)) {
+    throw UsageError{route +
+                     " is a job: its items come back only through its list, in a later run"};
+  }
+  ensure_state(store, store.routes(), topology, route);
+  // Events that die again while the request is applied are not part of it.
+  request.filter.until = std::min(request.filter.until.value_or(core::never), system::wall_now());
+
+  store::RouteStore& state = store.route(route);
+  const auto id = state.post(core::encode(request));
+  store.ring(store::route_topic(route));
+  const store::Patience each_step{patience.wait + spec.kill_grace, patience.stop};
+  auto deadline = each_step.deadline();
+  auto reply = state.reply_to(id);
+  for (auto dead = state.progress().value().counters.dead; !reply; reply = state.reply_to(id)) {
+    if (auto ownership = state.try_own()) {
+      Visit{store, topology, route, std::move(ownership), [](const Notice&) {}}.settle();
+      store.ring(store::route_topic(route));
+    } else if (const auto left = state.progress().value().counters.dead; left < dead) {
+      dead = left;
+      deadline = each_step.deadline();
+    } else if (!deadline.pause()) {
+      state.withdraw(id);
+      throw StoreBusy{fmt::format("the owner of route {} does not answer: {}", route,
+                                  store.registered_runtime().value_or("another command"))};
+    }
+  }
+  state.withdraw(id);
+  return core::decode<Reply>(*reply);
+}
+
+core::Progress forget_route(store::Store& store, const std::string& route) {
+  const auto saved = store.routes();
+  if (!saved.contains(route)) {
+    throw UsageError{fmt::format("no state is stored for a route '{}'{}", route,
+                                 text::suggestion(route, text::keys_of(saved)))};
+  }
+  const auto ownership = store.route(route).try_own();
+  if (!ownership) {
+    throw Error{
+        fmt::format("route {} is running; take it out of the topology and restart first", route)};
+  }
+  while (relay(store, route)) {
+  }
+  ownership->forget();
+  return saved.at(route);
+}
+
+}  // namespace spillway::driver

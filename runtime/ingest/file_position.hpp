@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "core/codec.hpp"
+#include "ingest/line_intake.hpp"
+#include "system/fd.hpp"
+
+// Finding a followed file again after it was renamed, copied or truncated.
+namespace spillway::ingest {
+
+/// A place in a file. Inodes are reused and copies get new ones, so content says which file it is.
+struct FilePosition {
+  std::uint64_t inode = 0;
+  std::uint64_t lines = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t fingerprint = 0;
+  Time modified;
+};
+inline auto members(FilePosition& p) {
+  return std::tie(p.inode, p.lines, p.bytes, p.fingerprint, p.modified);
+}
+
+/// A hash of the first and the last kilobyte before `bytes`. Nothing if the file is shorter.
+std::optional<std::uint64_t> fingerprint_of(int fd, std::uint64_t bytes);
+
+struct FileInfo {
+  std::filesystem::path path;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  Time modified;
+
+  FileInfo(std::filesystem::path file, const struct stat& status);
+
+  [[nodiscard]] bool is_compressed() const;
+  /// Closed if the name has since been given to another file.
+  [[nodiscard]] system::Fd open() const;
+};
+
+/// Nothing if it does not exist. Throws Error if it cannot be followed.
+std::optional<FileInfo> look_at(const std::filesystem::path& path);
+
+/// A followed file's rotations, oldest first, and last the file itself if it exists. They are the
+/// files beside it that have its name and then a number, a date or `.old`, or that have `inode`.
+std::vector<FileInfo> list_rotations(const std::filesystem::path& path, std::uint64_t inode);
+
+}  // namespace spillway::ingest

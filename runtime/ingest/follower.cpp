@@ -1,0 +1,261 @@
+#include "ingest/follower.hpp"
+
+#include <fmt/format.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "text/units.hpp"
+
+namespace spillway::ingest {
+namespace {
+
+constexpr const char* follow_source = "follow";
+constexpr std::size_t bytes_per_commit = 2 * text::mib;
+
+struct FollowBookmark {
+  FilePosition current;
+  FilePosition previous;
+};
+auto members(FollowBookmark& b) { return std::tie(b.current, b.previous); }
+
+struct Overtaken {};
+
+/// The clock that file times come from.
+Time file_time_now() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return Time{std::chrono::seconds{now.tv_sec} + Duration{now.tv_nsec / 1000}};
+}
+
+bool holds(const system::Fd& fd, const FilePosition& position) {
+  return fd && fingerprint_of(fd.get(), position.bytes) == position.fingerprint;
+}
+
+/// Whether `copy` was just made of `original`, which is about to be truncated.
+bool is_being_copied(const FileInfo& copy, const FileInfo& original) {
+  return copy.inode != original.inode &&
+         file_time_now() - copy.modified < std::chrono::seconds{2} &&
+         fingerprint_of(copy.open().get(), copy.size) ==
+             fingerprint_of(original.open().get(), copy.size);
+}
+
+}  // namespace
+
+std::unique_ptr<system::FolderWatch> watch_followed(const std::filesystem::path& path,
+                                                    std::function<void()> changed) {
+  std::error_code unreadable;
+  const auto real = weakly_canonical(path, unreadable);
+  return std::make_unique<system::FolderWatch>(
+      real.parent_path(), IN_MODIFY | IN_CREATE | IN_MOVED_TO,
+      [name = real.filename().string(), changed = std::move(changed)](const std::string& file) {
+        if (file.starts_with(name)) changed();
+      });
+}
+
+Follower::Follower(store::Store& store, const Topology& topology, const std::string& stream,
+                   Tell tell)
+    : store_{store},
+      log_{store.stream(stream)},
+      spec_{topology.streams.at(stream)},
+      path_{topology.folder / spec_.follow},
+      tell_{std::move(tell)} {}
+
+bool Follower::step() {
+  return recovering([&] {
+    if (!bookmark_) load();
+    if (advance()) return true;
+    finish_commit();
+    return false;
+  });
+}
+
+void Follower::flush() {
+  recovering([&] {
+    finish_commit();
+    return false;
+  });
+}
+
+bool Follower::recovering(const std::function<bool()>& action) {
+  try {
+    return action();
+  } catch (const Overtaken&) {
+    bookmark_.reset();
+    return true;
+  } catch (...) {
+    bookmark_.reset();
+    throw;
+  }
+}
+
+void Follower::load() {
+  committing_ = {};
+  bookmark_ = log_.bookmark(follow_source);
+  const auto saved = core::decode<FollowBookmark>(*bookmark_);
+  current_ = {.position = saved.current};
+  previous_ = {.position = saved.previous};
+  if (bookmark_->empty()) {
+    // Rotations that are older than the first look are history, and are not read.
+    current_.position.modified = file_time_now();
+    return commit({});
+  }
+  find(previous_);
+  if (current_.position.bytes > 0 && !find(current_)) {
+    tell_("follow_gap",
+          fmt::format("{} was truncated, replaced or deleted, and no rotated copy of it was found; "
+                      "any lines after line {} (byte {}) of the old file are lost",
+                      path_.string(), saved.current.lines, saved.current.bytes));
+    current_ = {.position = {.modified = saved.current.modified}};
+    commit({});
+  }
+}
+
+bool Follower::find(Source& source) const {
+  if (source.position.bytes == 0) return false;
+  auto files = list_rotations(path_, source.position.inode);
+  // The file itself is better than a copy, and a newer copy is better than an older.
+  std::reverse(files.begin(), files.end());
+  std::stable_partition(files.begin(), files.end(),
+                        [&](const FileInfo& file) { return file.inode == source.position.inode; });
+  for (const FileInfo& file : files) {
+    if (&source == &previous_ && (file.path == path_ || file.inode != source.position.inode))
+      continue;
+    auto fd = file.open();
+    if (!fd) throw Overtaken{};
+    if (!holds(fd, source.position)) continue;
+    attach(source, file, std::move(fd));
+    return true;
+  }
+  return false;
+}
+
+void Follower::attach(Source& source, const FileInfo& file, system::Fd fd) const {
+  source.fd = std::move(fd);
+  source.position.inode = file.inode;
+  source.lines = std::make_unique<LineIntake>(
+      spec_, file.path.filename(), LinePosition{source.position.lines, source.position.bytes});
+}
+
+bool Follower::advance() {
+  const Reading late = read(previous_, false);
+  if (late == Reading::changed_under_us) previous_ = {};
+  const Reading reading = read(current_, false);
+  if (reading == Reading::changed_under_us) {
+    finish_commit();
+    load();
+  }
+  return late == Reading::some || reading != Reading::nothing_new || move_on();
+}
+
+Follower::Reading Follower::read(Source& source, bool to_the_end) {
+  if (!source.fd) return Reading::nothing_new;
+  LineIntake& lines = *source.lines;
+  const auto from = lines.bytes_fed();
+  buffer_.resize(256 * text::kib);
+  while (lines.bytes_fed() - from < bytes_per_commit) {
+    const auto size = ::pread(source.fd.get(), buffer_.data(), buffer_.size(),
+                              static_cast<off_t>(lines.bytes_fed()));
+    if (size < 0) system::fail("cannot read " + path_.string());
+    if (size == 0) break;
+    lines.feed({buffer_.data(), static_cast<std::size_t>(size)});
+  }
+  const bool grew = lines.bytes_fed() > from;
+  if (to_the_end && !grew) lines.finish();
+
+  // The old place is checked last, so that a truncation during the read cannot go unseen.
+  const auto [line_count, bytes] = lines.position();
+  const auto fingerprint = fingerprint_of(source.fd.get(), bytes);
+  struct stat status {};
+  ::fstat(source.fd.get(), &status);
+  const FileInfo file{path_, status};
+  if (!fingerprint || file.size < lines.bytes_fed() ||
+      (source.position.bytes > 0 && !holds(source.fd, source.position))) {
+    return Reading::changed_under_us;
+  }
+  if (bytes > source.position.bytes) {
+    source.position = {file.inode, line_count, bytes, *fingerprint, file.modified};
+    commit(lines.take());
+  }
+  return grew ? Reading::some : Reading::nothing_new;
+}
+
+// The writer has moved on only once a newer file has something in it.
+bool Follower::move_on() {
+  const auto now_at_path = look_at(path_);
+  if (current_.fd && now_at_path && now_at_path->inode == current_.position.inode) return false;
+  const auto next = successor();
+  if (!next) return false;
+  auto fd = next->open();
+  if (!fd) return true;
+  struct stat status {};
+  const bool deleted = ::fstat(current_.fd.get(), &status) == 0 && status.st_nlink == 0;
+  if (deleted && current_.position.bytes > 0 && holds(fd, current_.position)) {
+    attach(current_, *next, std::move(fd));  // An editor or rsync put a longer copy in its place.
+    return true;
+  }
+  if (read(current_, true) != Reading::nothing_new) return true;
+  const Time modified = current_.position.modified;
+  if (current_.fd) previous_ = std::move(current_);
+  // The bookmark moves with the new file's first line, which gives it something to know it by.
+  current_ = {.position = {.modified = modified}};
+  attach(current_, *next, std::move(fd));
+  return true;
+}
+
+std::optional<FileInfo> Follower::successor() {
+  const auto files = list_rotations(path_, current_.position.inode);
+  const auto place_of = [&](const Source& source) {
+    return std::find_if(files.begin(), files.end(), [&](const FileInfo& file) {
+      return source.fd && file.inode == source.position.inode;
+    });
+  };
+  const auto own = current_.fd ? place_of(current_) : place_of(previous_);
+  for (auto file = own == files.end() ? files.begin() : own + 1; file != files.end(); ++file) {
+    if (file->size == 0) continue;
+    if (file->path == path_) return *file;
+    const bool is_older = own == files.end() && file->modified <= current_.position.modified;
+    if (is_older || file == place_of(previous_)) continue;
+    if (!file->is_compressed()) {
+      const bool wait = files.back().path == path_ && is_being_copied(*file, files.back());
+      return wait ? std::nullopt : std::optional{*file};
+    }
+    if (std::exchange(told_last_, file->path) != file->path) {
+      tell_("follow_gap", fmt::format("{} was compressed before it was read, so its lines are left "
+                                      "out; publish it by hand, and set delaycompress",
+                                      file->path.string()));
+    }
+  }
+  return std::nullopt;
+}
+
+// The next lines are read and checked while these are being synced.
+void Follower::commit(Harvest harvest) {
+  finish_commit();
+  const bool is_known = current_.position.bytes > 0 || previous_.position.bytes == 0;
+  auto next = core::encode(is_known ? FollowBookmark{current_.position, previous_.position}
+                                    : FollowBookmark{previous_.position, {}});
+  store::Bookmark bookmark{follow_source, std::exchange(bookmark_, next).value(), next};
+  const bool is_large = harvest.size() > bytes_per_commit / 2;
+  auto append = [this, bookmark = std::move(bookmark), harvest = std::move(harvest)] {
+    const store::Append events{harvest.batch.packed, std::nullopt, harvest.unreadable, bookmark};
+    if (log_.append(events, store_.patience().deadline()).conflict) return false;
+    if (!harvest.unreadable.empty()) {
+      tell_("unreadable", fmt::format("{} set aside; the first: {}",
+                                      text::counted(harvest.unreadable.size(), "line"),
+                                      harvest.unreadable.front().error));
+    }
+    return true;
+  };
+  committing_ =
+      std::async(is_large ? std::launch::async : std::launch::deferred, std::move(append));
+  if (!is_large) finish_commit();
+}
+
+void Follower::finish_commit() {
+  if (committing_.valid() && !committing_.get()) throw Overtaken{};
+}
+
+}  // namespace spillway::ingest

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+
+#include "ingest/file_position.hpp"
+#include "store/store.hpp"
+#include "system/folder_watch.hpp"
+
+namespace spillway::ingest {
+
+/// Copies a file that another program appends to and rotates into a stream, each line once.
+/// Several followers of one stream may run at once: each commit checks the position that it moves.
+class Follower {
+ public:
+  /// May be called on another thread.
+  using Tell = std::function<void(const std::string& kind, const std::string& message)>;
+
+  Follower(store::Store& store, const Topology& topology, const std::string& stream, Tell tell);
+
+  /// Takes in some of what is new. False once there is nothing more for now.
+  bool step();
+  /// Returns once all that the steps have read is stored.
+  void flush();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  struct Source {
+    system::Fd fd;
+    FilePosition position;
+    std::unique_ptr<LineIntake> lines;  ///< Holds a half-written line.
+  };
+  enum class Reading : std::uint8_t { nothing_new, some, changed_under_us };
+
+  /// Returns what `action` does, or true if another follower was first.
+  bool recovering(const std::function<bool()>& action);
+  void load();
+  bool advance();
+  bool find(Source& source) const;
+  void attach(Source& source, const FileInfo& file, system::Fd fd) const;
+  Reading read(Source& source, bool to_the_end);
+  bool move_on();
+  std::optional<FileInfo> successor();
+  void commit(Harvest harvest);
+  void finish_commit();
+
+  store::Store& store_;
+  store::StreamLog& log_;
+  const StreamSpec& spec_;
+  std::filesystem::path path_;
+  Tell tell_;
+  std::optional<std::string> bookmark_;  ///< Unset until it is loaded, and after any failure.
+  Source current_;
+  Source previous_;  ///< A writer that has not reopened the file may still append to it.
+  std::string told_last_;
+  std::vector<char> buffer_;
+  std::future<bool> committing_;  ///< False if another follower was first.
+};
+
+/// Calls back, on another thread, when a followed file or one of its rotations may have changed.
+std::unique_ptr<system::FolderWatch> watch_followed(const std::filesystem::path& path,
+                                                    std::function<void()> changed);
+
+}  // namespace spillway::ingest

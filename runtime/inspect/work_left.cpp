@@ -1,0 +1,58 @@
+#include "inspect/work_left.hpp"
+
+#include <fmt/format.h>
+
+#include "core/policy.hpp"
+#include "inspect/collect.hpp"
+#include "jobs/job_state.hpp"
+#include "text/units.hpp"
+
+namespace spillway::inspect {
+
+// Work moves from a delay to a stream, to a route, to its outbox and on to another stream. Each is
+// read in that order, and the streams again at the end, so that no move can slip between two reads.
+WorkLeft work_left(store::Store& store, const Topology& topology) {
+  std::map<std::string, store::Bounds> before;
+  std::vector<std::string> left;
+  for (const auto& [name, spec] : topology.streams) {
+    const auto summary = store.stream(name).summary();
+    before[name] = summary.bounds;
+    if (summary.delayed > 0) {
+      left.push_back(
+          fmt::format("stream {} has {}", name, text::counted(summary.delayed, "delayed event")));
+    }
+  }
+  const auto saved = store.routes();
+  for (const auto& [name, spec] : topology.routes) {
+    const auto at = saved.find(name);
+    if (at == saved.end() || spec.pull || at->second.paused) continue;
+    if (topology.jobs.contains(name)) {
+      if (jobs::load_job(store, name).current) left.push_back("job " + name + " is running");
+      continue;
+    }
+    const core::Progress& progress = at->second;
+    const Unread unread = unread_of(store.stream(spec.from), before.at(spec.from), progress);
+    const auto backlog = unread.waiting + unread.lost + progress.counters.aside;
+    if (backlog == 0) continue;
+    const Duration max_age = core::Policy{topology, name}.max_age;
+    if (progress.outage &&
+        system::wall_now() + progress.clock_lead - progress.outage->since > max_age) {
+      return {fmt::format(
+                  "route {} has been in an outage for longer than its max_age of {}, with {} left",
+                  name, text::format_duration(max_age), text::counted(backlog, "event")),
+              true};
+    }
+    left.push_back(fmt::format("route {} has {} left", name, text::counted(backlog, "event")));
+  }
+  for (const auto& route : store.routes_with_parcels()) {
+    left.push_back("route " + route + " has output to deliver");
+  }
+  for (const auto& [name, bounds] : before) {
+    if (left.empty() && store.stream(name).bounds().last != bounds.last) {
+      left.push_back("stream " + name + " has new events");
+    }
+  }
+  return {fmt::format("{}", fmt::join(left, "; "))};
+}
+
+}  // namespace spillway::inspect

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "store/store.hpp"
+
+namespace spillway::inspect {
+
+struct WorkLeft {
+  std::string what;  ///< Empty if there is none.
+  bool is_endless_outage = false;
+};
+
+/// What a runtime still has to do, as far as the store can tell.
+WorkLeft work_left(store::Store& store, const Topology& topology);
+
+}  // namespace spillway::inspect

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "jobs/job_commands.hpp"
+#include "process/launcher.hpp"
+#include "topology/resolve.hpp"
+
+namespace spillway::jobs {
+
+/// How the children of a route or a job are started.
+inline process::Launcher::Settings launch_settings(const Topology& topology,
+                                                   const std::string& route,
+                                                   const std::filesystem::path& keeper,
+                                                   std::function<void(const std::string&)> warn) {
+  auto environment = topology.routes.at(route).env;
+  environment["SPILLWAY_ROUTE"] = route;
+  for (const char* per_child : {"EVENT", "KEY", "ATTEMPT", "PAGE", "AFTER"}) {
+    environment.erase(std::string{"SPILLWAY_"} + per_child);
+  }
+  if (topology.jobs.contains(route)) environment["SPILLWAY_PINS"] = pins_folder(topology, route);
+  return {process::find_keeper(keeper), topology.folder, std::move(environment),
+          topology::data_folder(topology) / "keepers" / route, std::move(warn)};
+}
+
+}  // namespace spillway::jobs

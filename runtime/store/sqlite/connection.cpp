@@ -1,0 +1,100 @@
+#include "store/sqlite/connection.hpp"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include "spillway/error.hpp"
+#include "system/fd.hpp"
+
+namespace spillway::store::sqlite {
+
+Query::~Query() {
+  if (statement_ == nullptr) return;
+  sqlite3_reset(statement_);
+  sqlite3_clear_bindings(statement_);
+}
+
+void Query::bind_integer(int index, std::int64_t value) {
+  if (sqlite3_bind_int64(statement_, index, value) != SQLITE_OK) connection_.fail();
+}
+
+void Query::bind_bytes(int index, std::string_view value) {
+  // A null pointer would bind NULL.
+  const char* bytes = value.empty() ? "" : value.data();
+  if (sqlite3_bind_blob64(statement_, index, bytes, value.size(), SQLITE_STATIC) != SQLITE_OK) {
+    connection_.fail();
+  }
+}
+
+bool Query::next() {
+  const int result = sqlite3_step(statement_);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) connection_.fail();
+  return result == SQLITE_ROW;
+}
+
+bool Query::is_null(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+std::uint64_t Query::number(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string_view Query::bytes(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Connection::Connection(std::string path, bool create) : path_{std::move(path)} {
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
+  if (sqlite3_open_v2(path_.c_str(), &handle_, flags, nullptr) != SQLITE_OK) {
+    const auto why = system::error_text(sqlite3_system_errno(handle_));
+    sqlite3_close(handle_);
+    throw StoreError{fmt::format("cannot open {}: {}", path_, why)};
+  }
+  const auto keep_waiting = [](void* deadline, int /*tries*/) {
+    return static_cast<system::Deadline*>(deadline)->pause() ? 1 : 0;
+  };
+  sqlite3_busy_handler(handle_, keep_waiting, &deadline_);
+}
+
+Connection::~Connection() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  sqlite3_close(handle_);
+}
+
+sqlite3_stmt* Connection::prepare(const char* sql) {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (statement == nullptr && sqlite3_prepare_v3(handle_, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                                 &statement, nullptr) != SQLITE_OK) {
+    fail();
+  }
+  return statement;
+}
+
+void Connection::script(const std::string& sql) {
+  if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
+}
+
+std::uint64_t Connection::changed_rows() const { return sqlite3_changes64(handle_); }
+
+void Connection::roll_back() noexcept {
+  sqlite3_exec(handle_, "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+bool Connection::has_moved() const {
+  int moved = 0;
+  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
+void Connection::fail() const {
+  switch (sqlite3_errcode(handle_)) {
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL: throw StoreBusy{path_ + " is locked by another process"};
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+      throw StoreError{fmt::format("{} is damaged: {}", path_, sqlite3_errmsg(handle_))};
+    default: throw StoreError{fmt::format("{}: {}", path_, sqlite3_errmsg(handle_))};
+  }
+}
+
+}  // namespace spillway::store::sqlite

@@ -1,0 +1,178 @@
+#include "store/sqlite/database.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace spillway::store::sqlite {
+namespace {
+
+constexpr std::size_t most_idle_readers = 4;
+
+/// Releases the locks that `lock_writer` took.
+struct WriterLock {
+  std::mutex& mutex;
+  const system::LockFile& file;
+
+  ~WriterLock() {
+    file.unlock();
+    mutex.unlock();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> Database::connect(bool create, const system::Deadline& deadline) const {
+  if (!create && ::access(file_.c_str(), F_OK) != 0 && errno == ENOENT) return nullptr;
+  auto connection = std::make_unique<Connection>(file_, create);
+  connection->wait_until(deadline);
+  const auto version = connection->number("PRAGMA user_version");
+  if (version > format_version) {
+    throw NewerFormat{fmt::format(
+        "{} has format version {}, from a newer Spillway; this one reads up to version {}",
+        file_.string(), version, format_version)};
+  }
+  if (version == 0 && !create) return nullptr;
+  connection->script(
+      fmt::format("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {};"
+                  "PRAGMA journal_size_limit = {}; PRAGMA wal_autocheckpoint = {}",
+                  create ? -2048 : -512, 16 << 20, (8 << 20) / layout_.page_size));
+  if (version == 0) {
+    connection->script(fmt::format(
+        "PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+        "BEGIN IMMEDIATE; {}; PRAGMA user_version = {}; COMMIT",
+        layout_.page_size, layout_.schema, format_version));
+  }
+  return connection;
+}
+
+Database::Snapshot::Snapshot(Database& database) : database_{database} {
+  {
+    const std::lock_guard lock{database.mutex_};
+    if (!database.idle_readers_.empty()) {
+      connection_ = std::move(database.idle_readers_.back());
+      database.idle_readers_.pop_back();
+    }
+  }
+  const auto deadline = database.patience_.deadline();
+  if (!connection_ || connection_->has_moved()) {
+    connection_.reset();
+    connection_ = database.connect(false, deadline);
+  }
+  if (!connection_) {
+    connection_ = std::make_unique<Connection>(":memory:", true);
+    connection_->script(database.layout_.schema);
+    reusable_ = false;
+  }
+  connection_->wait_until(deadline);
+  connection_->run("BEGIN");
+}
+
+Database::Snapshot::~Snapshot() {
+  connection_->roll_back();
+  const std::lock_guard lock{database_.mutex_};
+  if (reusable_ && database_.idle_readers_.size() < most_idle_readers) {
+    database_.idle_readers_.push_back(std::move(connection_));
+  }
+}
+
+void Database::write(const Work& work, system::Deadline deadline, bool sync) {
+  Job job{.work = work, .sync = sync};
+  std::unique_lock lock{mutex_};
+  queue_.push_back(&job);
+  while (!job.done) {
+    if (!has_leader_) {
+      lead(job, deadline, lock);
+    } else if (job.changed.wait_for(lock, std::chrono::milliseconds{50}) ==
+                   std::cv_status::timeout &&
+               has_leader_ && !job.taken && deadline.passed()) {
+      std::erase(queue_, &job);
+      throw StoreBusy{file_.string() + " is locked by another writer"};
+    }
+  }
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+void Database::lead(Job& own, const system::Deadline& deadline,
+                    std::unique_lock<std::mutex>& lock) {
+  has_leader_ = true;
+  const bool sync = std::any_of(queue_.begin(), queue_.end(), [](Job* job) { return job->sync; });
+  lock.unlock();
+  // Until the transaction has begun, a failure is the leader's alone, and the others may give up.
+  std::vector<Job*> group{&own};
+  std::exception_ptr error;
+  try {
+    lock_writer(deadline);
+    const WriterLock held{writer_mutex_, *lock_file_};
+    if (std::exchange(syncs_, sync) != sync) {
+      writer_->script(sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    }
+    writer_->run("BEGIN IMMEDIATE");
+    lock.lock();
+    group.clear();
+    std::erase_if(queue_, [&](Job* job) {
+      job->taken = sync || !job->sync;
+      if (job->taken) group.push_back(job);
+      return job->taken;
+    });
+    lock.unlock();
+    commit(group);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  std::erase(queue_, &own);
+  for (Job* job : group) {
+    job->done = true;
+    job->error = error;
+    job->changed.notify_one();
+  }
+  has_leader_ = false;
+  if (!queue_.empty()) queue_.front()->changed.notify_one();
+}
+
+void Database::commit(const std::vector<Job*>& group) {
+  try {
+    for (const Job* job : group) job->work(*writer_);
+    writer_->run("COMMIT");
+  } catch (...) {
+    writer_->roll_back();
+    throw;
+  }
+}
+
+// Before 3.51.3, SQLite can lose commits when a write races another connection's checkpoint. So
+// each write and each checkpoint holds a lock of our own.
+void Database::lock_writer(system::Deadline deadline) {
+  const auto busy = [&] { return StoreBusy{file_.string() + " is locked by another process"}; };
+  std::unique_lock in_process{writer_mutex_, std::defer_lock};
+  while (!in_process.try_lock()) {
+    if (!deadline.pause()) throw busy();
+  }
+  if (writer_ && writer_->has_moved()) writer_.reset();
+  if (!writer_) lock_file_.emplace(std::filesystem::path{file_}.replace_extension(".lock"));
+  while (!lock_file_->try_lock()) {
+    if (!deadline.pause()) throw busy();
+  }
+  try {
+    if (!writer_) {
+      writer_ = connect(true, deadline);
+      syncs_ = true;
+    }
+  } catch (...) {
+    lock_file_->unlock();
+    throw;
+  }
+  writer_->wait_until(deadline);
+  in_process.release();
+}
+
+void Database::shrink() {
+  lock_writer(patience_.deadline());
+  const WriterLock held{writer_mutex_, *lock_file_};
+  writer_->wait_until(system::Deadline{std::chrono::milliseconds{20}});
+  writer_->script("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+}  // namespace spillway::store::sqlite

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "store/sqlite/connection.hpp"
+#include "store/store.hpp"
+#include "system/lock_file.hpp"
+
+namespace spillway::store::sqlite {
+
+inline constexpr std::uint64_t format_version = 1;
+
+struct Layout {
+  const char* schema;
+  int page_size;
+};
+
+/// One database file. Reads run side by side, and writes that meet share one commit. Thread-safe.
+class Database {
+ public:
+  Database(std::filesystem::path file, Layout layout, const Patience& patience)
+      : file_{std::move(file)}, layout_{layout}, patience_{patience} {}
+
+  /// Runs `work` on one snapshot. A file that does not exist reads as an empty one.
+  template <class Work>
+  auto read(Work work) {
+    Snapshot snapshot{*this};
+    return work(snapshot.connection());
+  }
+
+  using Work = std::function<void(Connection&)>;
+
+  /// Runs `work` in a transaction, perhaps on another caller's thread. If it throws, so do the
+  /// writes that share its commit, so it must check what it expects before it changes anything.
+  /// The deadline bounds the wait for the lock.
+  void write(const Work& work, system::Deadline deadline, bool sync = true);
+  void write(const Work& work) { write(work, patience_.deadline()); }
+
+  /// Moves the write-ahead log into the file, so that the file system gets freed pages back.
+  void shrink();
+
+ private:
+  class Snapshot {
+   public:
+    explicit Snapshot(Database& database);
+    ~Snapshot();
+    Connection& connection() { return *connection_; }
+
+   private:
+    Database& database_;
+    std::unique_ptr<Connection> connection_;
+    bool reusable_ = true;
+  };
+
+  struct Job {
+    const Work& work;
+    bool sync = true;
+    bool taken = false;
+    bool done = false;
+    std::exception_ptr error;
+    std::condition_variable changed;
+  };
+
+  /// Null if the file has no schema yet.
+  std::unique_ptr<Connection> connect(bool create, const system::Deadline& deadline) const;
+  /// Takes the file's lock, which the caller must release.
+  void lock_writer(system::Deadline deadline);
+  void lead(Job& own, const system::Deadline& deadline, std::unique_lock<std::mutex>& lock);
+  void commit(const std::vector<Job*>& group);
+
+  std::filesystem::path file_;
+  Layout layout_;
+  const Patience& patience_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_readers_;
+  std::vector<Job*> queue_;
+  bool has_leader_ = false;
+
+  // Guarded by `writer_mutex_`.
+  std::mutex writer_mutex_;
+  std::optional<system::LockFile> lock_file_;
+  std::unique_ptr<Connection> writer_;
+  bool syncs_ = true;
+};
+
+}  // namespace spillway::store::sqlite

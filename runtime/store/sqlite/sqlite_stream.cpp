@@ -1,0 +1,304 @@
+#include "store/sqlite/sqlite_stream.hpp"
+
+#include <algorithm>
+
+#include "core/event_batch.hpp"
+#include "store/sqlite/database.hpp"
+#include "system/host.hpp"
+#include "text/units.hpp"
+
+namespace spillway::store::sqlite {
+namespace {
+
+constexpr Layout stream_layout{R"(
+  CREATE TABLE chunks (last INTEGER PRIMARY KEY, count INTEGER NOT NULL, time INTEGER NOT NULL,
+    stamp INTEGER NOT NULL, bytes_through INTEGER NOT NULL, events BLOB NOT NULL);
+  CREATE TABLE totals (trimmed_last INTEGER, trimmed_bytes INTEGER, unreadable INTEGER,
+    delayed INTEGER);
+  INSERT INTO totals VALUES (0, 0, 0, 0);
+  CREATE TABLE ids (id BLOB PRIMARY KEY) WITHOUT ROWID;
+  CREATE TABLE delayed (due INTEGER NOT NULL, events BLOB NOT NULL);
+  CREATE INDEX delayed_by_due ON delayed (due);
+  CREATE TABLE bookmarks (source BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+  CREATE TABLE unreadable (number INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL,
+    error BLOB NOT NULL, data BLOB NOT NULL))",
+                               16384};
+
+constexpr std::size_t chunk_bytes = 256 * text::kib;
+constexpr std::uint64_t chunk_events = 2048;
+constexpr std::size_t bytes_per_step = 8 * text::mib;
+
+struct Tail {
+  Offset last = 0;
+  std::uint64_t bytes = 0;  ///< Of all that was ever appended.
+  Time time;
+};
+
+Tail tail_of(Connection& db) {
+  auto newest = db.query("SELECT last, bytes_through, time FROM chunks ORDER BY last DESC LIMIT 1");
+  if (newest.next()) return {newest.number(0), newest.number(1), newest.time(2)};
+  auto trimmed = db.query("SELECT trimmed_last, trimmed_bytes FROM totals");
+  return trimmed.next() ? Tail{trimmed.number(0), trimmed.number(1), {}} : Tail{};
+}
+
+Bounds bounds_of(Connection& db) {
+  return {db.number("SELECT trimmed_last FROM totals") + 1, tail_of(db).last};
+}
+
+/// Calls `store(bytes, count)` for each chunk's worth of events. Returns how many there were.
+template <class StoreChunk>
+std::uint64_t in_chunks(std::string_view packed, StoreChunk store) {
+  std::uint64_t total = 0;
+  while (!packed.empty()) {
+    auto rest = packed;
+    std::uint64_t count = 0;
+    for (; !rest.empty() && count < chunk_events && packed.size() - rest.size() < chunk_bytes;
+         ++count) {
+      core::take_event(rest);
+    }
+    store(packed.substr(0, packed.size() - rest.size()), count);
+    packed = rest;
+    total += count;
+  }
+  return total;
+}
+
+Appended add_chunks(Connection& db, std::string_view packed) {
+  Tail tail = tail_of(db);
+  const Offset first = tail.last + 1;
+  const Time time = std::max(tail.time, system::wall_now());
+  const auto stored = in_chunks(packed, [&](std::string_view events, std::uint64_t count) {
+    tail.last += count;
+    tail.bytes += events.size();
+    db.run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", tail.last, count, time,
+           system::random_id(), tail.bytes, events);
+  });
+  return {.first = first, .stored = stored};
+}
+
+Appended add_delayed(Connection& db, std::string_view packed, Time due) {
+  const auto stored = in_chunks(packed, [&](std::string_view events, std::uint64_t /*count*/) {
+    db.run("INSERT INTO delayed VALUES (?, ?)", due, events);
+  });
+  db.run("UPDATE totals SET delayed = delayed + ?", stored);
+  return {.stored = stored};
+}
+
+/// Records the events' ids. If some were known, `packed` then points at the others, in `kept`.
+std::uint64_t drop_duplicates(Connection& db, std::string_view& packed, std::string& kept) {
+  std::uint64_t duplicates = 0;
+  for (auto rest = packed; !rest.empty();) {
+    const auto from = rest;
+    const auto id = core::take_event(rest).id;
+    if (!id.empty() && db.run("INSERT OR IGNORE INTO ids VALUES (?)", id) == 0) {
+      if (duplicates++ == 0) kept = packed.substr(0, packed.size() - from.size());
+    } else if (duplicates > 0) {
+      kept += from.substr(0, from.size() - rest.size());
+    }
+  }
+  if (duplicates > 0) packed = kept;
+  return duplicates;
+}
+
+std::string bookmark_of(Connection& db, const std::string& source) {
+  auto row = db.query("SELECT value FROM bookmarks WHERE source = ?", source);
+  return row.next() ? row.text(0) : "";
+}
+
+Appended append_to(Connection& db, const Append& append) {
+  if (const auto& bookmark = append.bookmark) {
+    if (bookmark_of(db, bookmark->source) != bookmark->expected) return {.conflict = true};
+    db.run("REPLACE INTO bookmarks VALUES (?, ?)", bookmark->source, bookmark->next);
+  }
+  for (const Unreadable& line : append.unreadable) {
+    db.run("INSERT INTO unreadable VALUES (NULL, ?, ?, ?)", line.time, line.error, line.data);
+  }
+  if (!append.unreadable.empty()) {
+    db.run("UPDATE totals SET unreadable = unreadable + ?", append.unreadable.size());
+  }
+  std::string kept;
+  auto packed = append.packed;
+  const auto duplicates = drop_duplicates(db, packed, kept);
+  Appended appended = append.due ? add_delayed(db, packed, *append.due) : add_chunks(db, packed);
+  appended.duplicates = duplicates;
+  return appended;
+}
+
+/// Deletes the oldest chunk, or its events before `offset`. Returns their bytes.
+std::size_t trim_oldest(Connection& db, Offset offset) {
+  Offset last = 0;
+  Offset next = 0;
+  std::string events;
+  {
+    auto oldest = db.query("SELECT last, count, events FROM chunks ORDER BY last LIMIT 1");
+    if (!oldest.next()) return 0;
+    last = oldest.number(0);
+    next = last + 1 - oldest.number(1);
+    if (next >= offset) return 0;
+    events = oldest.bytes(2);
+  }
+  std::string_view rest = events;
+  for (; next < offset && !rest.empty(); ++next) {
+    const auto id = core::take_event(rest).id;
+    if (!id.empty()) db.run("DELETE FROM ids WHERE id = ?", id);
+  }
+  if (rest.empty()) {
+    db.run("DELETE FROM chunks WHERE last = ?", last);
+  } else {
+    db.run("UPDATE chunks SET count = ?, events = ? WHERE last = ?", last + 1 - next, rest, last);
+  }
+  const auto bytes = events.size() - rest.size();
+  db.run("UPDATE totals SET trimmed_last = ?, trimmed_bytes = trimmed_bytes + ?", next - 1, bytes);
+  return bytes;
+}
+
+Chunk chunk_of(const Query& row) {
+  return {.landmark = {row.number(0), row.number(1)}, .count = row.number(2), .time = row.time(3)};
+}
+
+class SqliteStream final : public StreamLog {
+ public:
+  SqliteStream(Store& store, const std::filesystem::path& file, std::string name)
+      : store_{store}, name_{std::move(name)}, database_{file, stream_layout, store.patience()} {}
+
+  Appended append(const Append& append, system::Deadline deadline) override {
+    Appended appended;
+    database_.write([&](Connection& db) { appended = append_to(db, append); }, deadline);
+    if (appended.stored > 0) store_.ring(append.due ? delay_topic(name_) : stream_topic(name_));
+    return appended;
+  }
+
+  std::uint64_t release_delayed(Time now) override {
+    std::uint64_t released = 0;
+    database_.write([&](Connection& db) {
+      std::string packed;
+      while (packed.size() < bytes_per_step) {
+        auto due = db.query(
+            "DELETE FROM delayed WHERE rowid = (SELECT rowid FROM delayed WHERE due <= ? "
+            "ORDER BY due, rowid LIMIT 1) RETURNING events",
+            now);
+        if (!due.next()) break;
+        packed += due.bytes(0);
+      }
+      released = add_chunks(db, packed).stored;
+      db.run("UPDATE totals SET delayed = delayed - ?", released);
+    });
+    if (released > 0) store_.ring(stream_topic(name_));
+    return released;
+  }
+
+  std::string bookmark(const std::string& source) override {
+    return database_.read([&](Connection& db) { return bookmark_of(db, source); });
+  }
+
+  Bounds bounds() override { return database_.read(bounds_of); }
+
+  StreamSummary summary() override {
+    return database_.read([](Connection& db) {
+      auto totals = db.query(
+          "SELECT trimmed_bytes, unreadable, delayed, (SELECT min(due) FROM delayed) FROM totals");
+      totals.next();
+      return StreamSummary{bounds_of(db), tail_of(db).bytes - totals.number(0), totals.number(1),
+                           totals.number(2),
+                           totals.is_null(3) ? std::nullopt : std::optional{totals.time(3)}};
+    });
+  }
+
+  Chunks read(Offset from, std::size_t events, std::size_t bytes) override {
+    return database_.read([&](Connection& db) {
+      Chunks found{.bounds = bounds_of(db)};
+      std::size_t size = 0;
+      auto heads = db.query(
+          "SELECT last, stamp, count, time, length(events) FROM chunks WHERE last >= ? ORDER BY "
+          "last",
+          from);
+      while (size < bytes && heads.next()) {
+        Chunk& chunk = found.chunks.emplace_back(chunk_of(heads));
+        size += chunk.size = heads.number(4);
+        if (chunk.landmark.last + 1 - std::max(from, found.bounds.first) >= events) break;
+      }
+      found.packed.reserve(size);
+      auto bodies = db.query("SELECT events FROM chunks WHERE last >= ? ORDER BY last", from);
+      while (found.packed.size() < size && bodies.next()) found.packed += bodies.bytes(0);
+      return found;
+    });
+  }
+
+  std::optional<Chunk> chunk_at(Offset offset) override {
+    return database_.read([&](Connection& db) {
+      auto row = db.query(
+          "SELECT last, stamp, count, time FROM chunks WHERE last >= ? ORDER BY last LIMIT 1",
+          offset);
+      return row.next() ? std::optional{chunk_of(row)} : std::nullopt;
+    });
+  }
+
+  Offset first_within(std::uint64_t bytes) override {
+    return database_.read([&](Connection& db) {
+      const Tail tail = tail_of(db);
+      auto oldest = db.query(
+          "SELECT last, count, bytes_through, events FROM chunks WHERE bytes_through + ? >= ? "
+          "ORDER BY last LIMIT 1",
+          bytes, tail.bytes);
+      if (!oldest.next()) return tail.last + 1;
+      Offset first = oldest.number(0) + 1 - oldest.number(1);
+      const auto later_bytes = tail.bytes - oldest.number(2);
+      for (auto rest = oldest.bytes(3); rest.size() + later_bytes > bytes; ++first) {
+        core::take_event(rest);
+      }
+      return std::min(first, tail.last);
+    });
+  }
+
+  bool trim_before(Offset offset) override {
+    std::size_t trimmed = 0;
+    bool shrunk = false;
+    database_.write([&](Connection& db) {
+      for (std::size_t bytes = 1; bytes > 0 && trimmed < bytes_per_step; trimmed += bytes) {
+        bytes = trim_oldest(db, offset);
+      }
+      // New events reuse a few free pages, which is cheaper than moving pages to cut the file.
+      const auto free_pages = db.number("PRAGMA freelist_count");
+      shrunk = trimmed < bytes_per_step && free_pages * 4 > db.number("PRAGMA page_count");
+      if (shrunk) db.run("PRAGMA incremental_vacuum");
+    });
+    if (shrunk) database_.shrink();
+    return trimmed >= bytes_per_step;
+  }
+
+  std::vector<Unreadable> unreadable_after(std::uint64_t number) override {
+    return database_.read([&](Connection& db) {
+      std::vector<Unreadable> lines;
+      auto row =
+          db.query("SELECT * FROM unreadable WHERE number > ? ORDER BY number LIMIT 1000", number);
+      for (std::size_t size = 0; size < bytes_per_step && row.next(); size += row.bytes(3).size()) {
+        lines.push_back({row.number(0), row.time(1), row.text(2), row.text(3)});
+      }
+      return lines;
+    });
+  }
+
+  void drop_unreadable(const std::vector<std::uint64_t>& numbers) override {
+    database_.write([&](Connection& db) {
+      std::uint64_t dropped = 0;
+      for (const auto number : numbers) {
+        dropped += db.run("DELETE FROM unreadable WHERE number = ?", number);
+      }
+      db.run("UPDATE totals SET unreadable = unreadable - ?", dropped);
+    });
+  }
+
+ private:
+  Store& store_;
+  std::string name_;
+  Database database_;
+};
+
+}  // namespace
+
+std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& file,
+                                       const std::string& name) {
+  return std::make_unique<SqliteStream>(store, file, name);
+}
+
+}  // namespace spillway::store::sqlite

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "store/store.hpp"
+
+namespace spillway::store::sqlite {
+
+/// A stream in a database file of its own, so that it is locked apart from all else.
+std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& file,
+                                       const std::string& name);
+
+}  // namespace spillway::store::sqlite

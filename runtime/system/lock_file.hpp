@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "system/fd.hpp"
+
+namespace spillway::system {
+
+/// Locks on single bytes of a file. They belong to the open file, so they pass to whoever is given
+/// its descriptor, and end when the last holder dies.
+class LockFile {
+ public:
+  explicit LockFile(const std::filesystem::path& path);
+
+  [[nodiscard]] bool try_lock(std::int64_t byte = 0) const;
+  void unlock(std::int64_t byte = 0) const;
+  [[nodiscard]] bool is_held_elsewhere(std::int64_t byte = 0) const;
+  [[nodiscard]] int fd() const { return fd_.get(); }
+
+ private:
+  Fd fd_;
+};
+
+}  // namespace spillway::system
