@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "actors/board.hpp"
+#include "actors/messages.hpp"
+#include "core/blame.hpp"
+#include "driver/shared_limits.hpp"
+#include "spillway/runtime.hpp"
+
+namespace spillway::actors {
+
+using TopologyPointer = std::shared_ptr<const Topology>;
+
+/// What the actors of one route share. It outlives their restarts.
+struct RouteWiring {
+  TopologyPointer topology;
+  std::string name;
+  std::shared_ptr<worker::Crew> crew;
+  Address<RouteActor> route;
+  /// The runtime's last crash, until the route has dealt with it.
+  Guarded<core::CrashScene> crash;
+
+  struct StartFailure {
+    system::Instant since;
+    std::string error;
+  };
+  /// Set while its workers cannot start.
+  Guarded<std::optional<StartFailure>> start_failure;
+
+  [[nodiscard]] const core::Policy& policy() const { return crew->policy; }
+};
+using Wiring = std::shared_ptr<RouteWiring>;
+
+/// What every actor of one runtime may use. It outlives them all.
+struct Context {
+  const RuntimeOptions& options;
+  store::Store& store;
+  system::Log& log;
+  Board& board;
+  driver::SharedLimits& limits;
+  caf::actor_system& system;
+  RestartSpec restart;
+  std::function<inspect::LiveStatus()> live_status;
+  /// For each stream that a follower or a feeder fills, a time when that had nothing left to add.
+  Guarded<std::map<std::string, system::Instant>> caught_up;
+
+  void note_caught_up(const std::string& stream, system::Instant time) {
+    caught_up.with([&](auto& times) { times[stream] = time; });
+    board.changed();
+  }
+};
+
+// Topics within one process.
+inline std::string turn_topic(const std::string& route) { return "turn." + route; }
+inline std::string outbox_topic(const std::string& route) { return "outbox." + route; }
+inline std::string follow_topic(const std::string& stream) { return "follow." + stream; }
+
+/// Reports a store that does not answer once, and not at every try, and says when it is back.
+class StoreWait {
+ public:
+  StoreWait(Board& board, std::string route) : board_{board}, route_{std::move(route)} {}
+
+  /// Returns how long to wait before the next try.
+  Duration failed(const StoreError& error) {
+    const bool is_lock = dynamic_cast<const StoreBusy*>(&error) != nullptr;
+    if (why_.empty()) since_ = system::wall_now();
+    if (std::exchange(why_, error.what()) != why_) {
+      board_.notice(is_lock ? "store_locked" : "store_error", route_, why_ + "; waiting");
+    }
+    return std::chrono::milliseconds{is_lock ? 10 : 500};
+  }
+
+  void succeeded() {
+    if (why_.empty()) return;
+    board_.notice("store_recovered", route_, "going on after: " + std::exchange(why_, {}));
+  }
+
+  [[nodiscard]] const std::string& why() const { return why_; }
+  [[nodiscard]] Time since() const { return since_; }
+
+ private:
+  Board& board_;
+  std::string route_;
+  std::string why_;
+  Time since_;
+};
+
+}  // namespace spillway::actors

@@ -1,0 +1,60 @@
+#include "actors/caf_shell.hpp"
+#include "actors/children.hpp"
+#include "driver/drain.hpp"
+
+namespace spillway::actors {
+namespace {
+
+/// Reads a stream for one route, as the route has room.
+class Drain {
+ public:
+  using Kind = DrainActor;
+  static constexpr bool blocks = true;
+
+  Drain(Self<Kind>& self, Wiring wiring) : self_{self}, wiring_{std::move(wiring)} {
+    send(route_, DrainReady{self.handle()});
+  }
+
+  void on(core::Demand demand) {
+    demand_ = std::move(demand);
+    answer();
+  }
+  void on(Rung /*unused*/) { answer(); }
+  void on(Tick /*unused*/) { answer(); }
+  void on(Stop /*unused*/) { self_.exit(); }
+
+ private:
+  void answer() {
+    if (!demand_) return;
+    try {
+      auto slice = driver::read_slice(log_, *demand_, filter_);
+      store_wait_.succeeded();
+      if (!slice.has_news()) return;
+      demand_.reset();
+      send(route_, std::move(slice));
+    } catch (const StoreError& error) {
+      self_.tick_in(store_wait_.failed(error));
+    }
+  }
+
+  Self<Kind>& self_;
+  Wiring wiring_;
+  RouteActor::Handle route_ = wiring_->route.get();
+  const RouteSpec& spec_ = wiring_->policy().spec;
+  store::StreamLog& log_ = self_.context().store.stream(spec_.from);
+  store::Hold bell_ = self_.listen(store::stream_topic(spec_.from), Rung{});
+  StoreWait store_wait_{self_.context().board, wiring_->name};
+  driver::Filter filter_{spec_};
+  std::optional<core::Demand> demand_;
+};
+
+}  // namespace
+
+ChildSpec drain_actor(Context& context, const Wiring& wiring) {
+  const auto start = [&context, wiring](const auto& probe) -> AnyActor {
+    return spawn<Drain>(context, probe, wiring);
+  };
+  return {.name = "drain", .kind = "drain", .spawn = start, .stage = 1};
+}
+
+}  // namespace spillway::actors

@@ -1,0 +1,209 @@
+#include "actors/internals.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "actors/caf_shell.hpp"
+#include "actors/supervisor.hpp"
+#include "actors/tree.hpp"
+#include "core/ledger.hpp"
+#include "driver/route_setup.hpp"
+#include "inspect/work_left.hpp"
+#include "jobs/launch.hpp"
+#include "topology/resolve.hpp"
+
+namespace spillway {
+namespace {
+
+/// An actor waits this long for a lock, and then reads its mailbox before it tries again.
+constexpr Duration actors_patience = std::chrono::milliseconds{250};
+/// How long a worker may fail to start before `wait_idle` gives up.
+constexpr Duration start_patience = std::chrono::seconds{10};
+
+}  // namespace
+
+Runtime::Internals::Internals(Topology topology, RuntimeOptions options)
+    : options_{std::move(options)} {
+  topology.validate();
+  const auto resolved = std::make_shared<const Topology>(topology::resolve(std::move(topology)));
+  topology_.set(resolved);
+  store_ = store::open_store(*resolved, {actors_patience});
+  limits_.emplace(*store_, *resolved,
+                  [this](const auto& route) { board_.ring(actors::turn_topic(route)); });
+}
+
+Runtime::Internals::~Internals() { stop(std::nullopt); }
+
+actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
+                                        const std::string& route) {
+  const auto warn = [this, route](const std::string& what) {
+    board_.notice("unkillable", route, what);
+  };
+  auto crew = std::make_shared<worker::Crew>(
+      *topology, route, jobs::launch_settings(*topology, route, options_.keeper, warn));
+  const RouteSpec& spec = crew->policy.spec;
+  if (batch_handlers.contains(spec.handler)) {
+    crew->batch_handler = batch_handlers.at(spec.handler);
+  } else if (handlers.contains(spec.handler) && spec.batch == 1) {
+    crew->handler = handlers.at(spec.handler);
+  } else if (!spec.handler.empty()) {
+    throw UsageError{fmt::format(
+        "route {} needs the C++ handler '{}', which a program that embeds Spillway registers with "
+        "{}",
+        route, spec.handler, spec.batch == 1 ? "Runtime::handle" : "Runtime::handle_batch")};
+  }
+  auto wiring = std::make_shared<actors::RouteWiring>();
+  wiring->topology = topology;
+  wiring->name = route;
+  wiring->crew = std::move(crew);
+  return wiring;
+}
+
+void Runtime::Internals::prepare_store(const Topology& topology, const std::stop_token& stop) {
+  actors::StoreWait wait{board_, {}};
+  for (const system::Deadline deadline{std::chrono::seconds{30}, stop};;) {
+    try {
+      // Everything is read and checked before anything is written.
+      const auto saved = store_->routes();
+      for (const auto& [name, spec] : topology.routes)
+        driver::check_against_state(saved, topology, name);
+      for (const auto& [name, spec] : topology.streams) store::refuse_newer(store_->stream(name));
+      if (!registration_) registration_ = store_->register_runtime(topology.node);
+      for (const auto& [name, spec] : topology.routes)
+        driver::ensure_state(*store_, saved, topology, name);
+      for (const auto& name : driver::leftover_routes(saved, topology)) {
+        board_.notice("leftover_route", name,
+                      "the topology no longer names this route; its state is kept, and holds back "
+                      "retention, until `spillway forget`");
+      }
+      return wait.succeeded();
+    } catch (const StoreBusy& error) {
+      wait.failed(error);
+      if (deadline.passed()) throw;
+    }
+  }
+}
+
+void Runtime::Internals::start(const std::stop_token& stop) {
+  const std::lock_guard lock{life_};
+  if (phase_ != Phase::made) throw UsageError{"a runtime starts only once"};
+  const auto topology = topology_.get();
+  std::map<std::string, actors::Wiring> routes;
+  for (const auto& [name, spec] : topology->routes) {
+    if (options_.only_job.empty() || options_.only_job == name) routes[name] = wire(topology, name);
+  }
+  try {
+    prepare_store(*topology, stop);
+  } catch (const Error&) {
+    registration_.reset();
+    throw;
+  }
+
+  core::CrashScene crash;
+  for (const auto& [name, progress] : store_->routes()) {
+    if (topology->routes.contains(name) && !topology->routes.at(name).pull) crash.add(progress);
+  }
+  for (const auto& [name, wiring] : routes) wiring->crash.set(crash);
+  routes_.set(routes);
+  const auto with_parcels = store_->routes_with_parcels();
+
+  system_ = std::make_unique<actors::ActorSystem>();
+  context_.reset(new actors::Context{options_, *store_, log_, board_, *limits_, system_->get(),
+                                     topology->restart, [this] { return live_status(); }});
+  // The root is supervised too, by one that is not shown and that nothing can make crash.
+  const auto root = actors::root_of(*context_, topology, routes, with_parcels);
+  top_ = actors::supervisor(*context_, {}, {root}).spawn(std::make_shared<actors::Probe>());
+  phase_ = Phase::running;
+}
+
+StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
+  std::unique_lock lock{life_};
+  if (phase_ == Phase::running || phase_ == Phase::stopping) {
+    phase_ = Phase::stopping;
+    actors::send(top_,
+                 actors::Stop{system::steady_now() + grace.value_or(topology()->shutdown_grace)});
+    lock.unlock();
+    for (std::uint64_t seen = 0; board_.live_actors > 0;) {
+      seen = board_.wait_for_change(seen, std::chrono::milliseconds{100});
+    }
+    lock.lock();
+  }
+  StopReport report;
+  const system::Deadline brief{std::chrono::milliseconds{200}};
+  for (const auto& [name, wiring] : routes_.get()) {
+    wiring->route.set({});
+    const Duration wait = std::chrono::milliseconds{brief.passed() ? 0 : 200};
+    for (const auto offset : wiring->crew->stuck.remaining(wait)) {
+      report.stuck.push_back({name, core::event_id(wiring->policy().spec.from, offset)});
+    }
+  }
+  if (phase_ != Phase::stopping) return report;
+  for (const auto& [route, event] : report.stuck) {
+    log_.notice(
+        {system::wall_now(), "stuck_thread", route, "the handler of " + event + " still runs"});
+  }
+  top_ = nullptr;
+  board_.release_actors();
+  system_.reset();
+  registration_.reset();
+  phase_ = Phase::stopped;
+  return report;
+}
+
+Idle Runtime::Internals::look_for_work(system::Instant asked) {
+  const auto current = topology();
+  const auto caught_up = context_->caught_up.get();
+  std::string unread;
+  for (const auto& [name, spec] : current->streams) {
+    const auto at = caught_up.find(name);
+    if (!spec.follow.empty() && (at == caught_up.end() || at->second < asked)) {
+      unread = fmt::format("stream {} is reading {}", name, spec.follow);
+    }
+    if (topology::is_job_stream(name) && at == caught_up.end()) unread = "a job is starting";
+  }
+  if (!options_.only_job.empty()) unread.clear();
+  inspect::WorkLeft left;
+  try {
+    left = inspect::work_left(*store_, *current);
+  } catch (const StoreBusy& error) {
+    left.what = error.what();
+  }
+  if (left.is_endless_outage) return {Idle::Status::outage, left.what};
+  if (left.what.empty() && unread.empty()) return {};
+  for (const auto& [name, wiring] : routes_.get()) {
+    const auto failure = wiring->start_failure.get();
+    if (failure && system::steady_now() - failure->since > start_patience) {
+      return {Idle::Status::cannot_start, fmt::format("route {}: {}", name, failure->error)};
+    }
+  }
+  return {Idle::Status::timed_out, left.what.empty() ? unread : left.what};
+}
+
+Idle Runtime::Internals::wait_idle(std::optional<Duration> timeout, const std::stop_token& stop) {
+  if (!has_started()) throw UsageError{"wait_idle needs a runtime that has started"};
+  const auto asked = system::steady_now();
+  const auto deadline = timeout ? asked + *timeout : system::no_deadline;
+  const auto current = topology();
+  for (const auto& [name, spec] : current->streams) board_.ring(actors::follow_topic(name));
+  const std::stop_callback on_stop{stop, [this] { board_.changed(); }};
+  for (std::uint64_t seen = board_.wait_for_change(0, {});;) {
+    Idle idle = look_for_work(asked);
+    const Duration left = deadline - system::steady_now();
+    if (idle.status != Idle::Status::timed_out || left <= Duration::zero()) return idle;
+    if (stop.stop_requested() || !is_running()) return {Idle::Status::stopped, idle.why};
+    seen = board_.wait_for_change(seen, std::min<Duration>(left, std::chrono::milliseconds{100}));
+  }
+}
+
+inspect::LiveStatus Runtime::Internals::live_status() {
+  const auto current = topology();
+  inspect::LiveStatus status{.node = current->node, .pid = ::getpid(), .time = system::wall_now()};
+  board_.describe(status);
+  for (const auto& [name, spec] : current->limits)
+    status.limits.push_back({name, limits_->running_under(name)});
+  status.unsaved_notices = board_.unsaved();
+  status.unsaved_notices.resize(std::min<std::size_t>(status.unsaved_notices.size(), 100));
+  return status;
+}
+
+}  // namespace spillway

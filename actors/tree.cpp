@@ -1,0 +1,59 @@
+#include "actors/tree.hpp"
+
+#include "actors/children.hpp"
+#include "actors/supervisor.hpp"
+#include "topology/resolve.hpp"
+
+namespace spillway::actors {
+namespace {
+
+ChildSpec route_branch(Context& context, const Wiring& wiring, bool has_parcels) {
+  const core::Policy& policy = wiring->policy();
+  std::vector<ChildSpec> children;
+  if (policy.spec.pull) {
+    children = {pull_actor(context, wiring)};
+  } else {
+    children = {route_actor(context, wiring), drain_actor(context, wiring)};
+    for (std::uint32_t slot = 0; slot < policy.workers; ++slot) {
+      children.push_back(worker_actor(context, wiring, slot));
+    }
+  }
+  const bool is_job = wiring->topology->jobs.contains(wiring->name);
+  if (is_job) children.push_back(feeder_actor(context, wiring));
+  if (has_parcels || !policy.spec.to.empty() || !policy.spec.dead_to.empty()) {
+    children.push_back(relay_actor(context, wiring->name));
+  }
+  return supervisor(context, (is_job ? "job:" : "route:") + wiring->name, std::move(children));
+}
+
+ChildSpec stream_branch(Context& context, const TopologyPointer& topology,
+                        const std::string& name) {
+  std::vector children{steward_actor(context, topology, name)};
+  if (!topology->streams.at(name).follow.empty())
+    children.push_back(follower_actor(context, topology, name));
+  return supervisor(context, "stream:" + name, std::move(children), 1);
+}
+
+}  // namespace
+
+ChildSpec root_of(Context& context, const TopologyPointer& topology,
+                  const std::map<std::string, Wiring>& routes,
+                  const std::vector<std::string>& with_parcels) {
+  std::vector children{clerk_actor(context), watcher_actor(context, topology)};
+  for (const auto& [name, spec] : topology->streams) {
+    if (topology::is_job_stream(name) || !context.options.only_job.empty()) continue;
+    children.push_back(stream_branch(context, topology, name));
+  }
+  for (const auto& [name, wiring] : routes) {
+    const bool has_parcels = std::count(with_parcels.begin(), with_parcels.end(), name) > 0;
+    children.push_back(route_branch(context, wiring, has_parcels));
+    children.back().route = name;
+  }
+  for (const auto& name : with_parcels) {
+    if (!routes.contains(name))
+      children.push_back(supervisor(context, "route:" + name, {relay_actor(context, name)}));
+  }
+  return supervisor(context, "root", std::move(children));
+}
+
+}  // namespace spillway::actors

@@ -1,0 +1,62 @@
+#include "common/program.hpp"
+
+#include <fcntl.h>
+
+#include "common/terminal.hpp"
+#include "text/units.hpp"
+#include "topology/resolve.hpp"
+
+namespace spillway::tools {
+
+Session::Session(const std::string& file, store::Patience patience)
+    : topology{topology::resolve(Topology::load(file))},
+      store{store::open_store(topology, std::move(patience))} {}
+
+int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& action,
+                const std::function<void(const std::string&)>& on_error) {
+  // If a standard descriptor is closed, a file of the store would get its number, and the log.
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+  const auto fail = [&](const std::string& message, ExitCode code) {
+    complain(message);
+    if (on_error) on_error(message);
+    return code;
+  };
+  try {
+    app.set_version_flag("--version", app.get_name() + " " SPILLWAY_VERSION);
+    app.parse(argc, argv);
+    return action();
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    return fail(std::string{error.what()} + "; see --help", exit_usage);
+  } catch (const UsageError& error) {
+    return fail(error.what(), exit_usage);
+  } catch (const std::exception& error) {
+    return fail(error.what(), exit_failed);
+  }
+}
+
+void add_topology(CLI::App& command, std::string& file) {
+  command.add_option("topology", file, "The topology file")->required();
+}
+
+CLI::Option* add_duration(CLI::App& command, const std::string& name,
+                          std::optional<Duration>& value, const std::string& help) {
+  const auto set = [name, &value](const std::string& text) {
+    value = text::parse_duration(text);
+    if (!value)
+      throw UsageError{name + " needs a duration with a unit, such as 30s, not '" + text + "'"};
+  };
+  return command.add_option_function<std::string>(name, set, help)->type_name("DURATION");
+}
+
+Time parse_moment(const std::string& text) {
+  if (const auto ago = text::parse_duration(text)) return system::wall_now() - *ago;
+  if (const auto time = text::parse_time(text)) return *time;
+  if (const auto midnight = text::parse_time(text + "T00:00:00Z")) return *midnight;
+  throw UsageError{"'" + text + "' is no time; write 2027-01-02T03:04:05Z, 2027-01-02 (in UTC), " +
+                   "or 2h for two hours ago"};
+}
+
+}  // namespace spillway::tools
