@@ -169,6 +169,7 @@ Idle Runtime::Internals::look_for_work(system::Instant asked) {
     left.what = error.what();
   }
   if (left.is_endless_outage) return {Idle::Status::outage, left.what};
+  if (left.is_all_damaged) return {Idle::Status::damaged, left.what};
   if (left.what.empty() && unread.empty()) return {};
   for (const auto& [name, wiring] : routes_.get()) {
     const auto failure = wiring->start_failure.get();

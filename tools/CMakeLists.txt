@@ -12,3 +12,12 @@ foreach(program spillway actor-stats)
   target_link_libraries(${program}-program PRIVATE spillway_tools)
   target_link_options(${program}-program PRIVATE LINKER:--as-needed)
 endforeach()
+
+if(SPILLWAY_TESTS)
+  find_library(SPILLWAY_hiredis_LIBRARY hiredis REQUIRED)
+  add_executable(spillway-bench bench/probe.cpp)
+  target_link_libraries(spillway-bench PRIVATE spillway spillway_internals ${SPILLWAY_hiredis_LIBRARY})
+  # The tests build the example outside the checkout. It is here so that the linter sees it.
+  add_library(spillway_example OBJECT ${PROJECT_SOURCE_DIR}/configs/embed/orders.cpp)
+  target_link_libraries(spillway_example PRIVATE spillway)
+endif()

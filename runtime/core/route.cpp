@@ -25,7 +25,7 @@ std::optional<Demand> Route::demand() const {
   const bool too_few_to_work = window.open_count() < policy.workers * policy.attempts_per_worker;
   const bool has_room = window.open_count() < capacity() / 2 &&
                         (window.open_bytes() < Window::byte_budget || too_few_to_work);
-  if (!has_room && !window.is_rereading()) return std::nullopt;
+  if ((!has_room || parts_.progress.paused) && !window.is_rereading()) return std::nullopt;
   return Demand{window.next_offset(), capacity() / 2, parts_.progress.landmarks};
 }
 

@@ -14,8 +14,17 @@ namespace spillway::inspect {
 WorkLeft work_left(store::Store& store, const Topology& topology) {
   std::map<std::string, store::Bounds> before;
   std::vector<std::string> left;
+  std::vector<std::string> damaged;
   for (const auto& [name, spec] : topology.streams) {
-    const auto summary = store.stream(name).summary();
+    store::StreamSummary summary;
+    try {
+      summary = store.stream(name).summary();
+    } catch (const StoreBusy& error) {
+      return {error.what()};
+    } catch (const StoreError& error) {
+      damaged.emplace_back(error.what());
+      continue;
+    }
     before[name] = summary.bounds;
     if (summary.delayed > 0) {
       left.push_back(
@@ -25,7 +34,8 @@ WorkLeft work_left(store::Store& store, const Topology& topology) {
   const auto saved = store.routes();
   for (const auto& [name, spec] : topology.routes) {
     const auto at = saved.find(name);
-    if (at == saved.end() || spec.pull || at->second.paused) continue;
+    if (at == saved.end() || spec.pull || at->second.paused || !before.contains(spec.from))
+      continue;
     if (topology.jobs.contains(name)) {
       if (jobs::load_job(store, name).current) left.push_back("job " + name + " is running");
       continue;
@@ -52,7 +62,9 @@ WorkLeft work_left(store::Store& store, const Topology& topology) {
       left.push_back("stream " + name + " has new events");
     }
   }
-  return {fmt::format("{}", fmt::join(left, "; "))};
+  const bool is_all_damaged = left.empty() && !damaged.empty();
+  left.insert(left.end(), damaged.begin(), damaged.end());
+  return {fmt::format("{}", fmt::join(left, "; ")), false, is_all_damaged};
 }
 
 }  // namespace spillway::inspect

@@ -9,6 +9,7 @@ namespace spillway::inspect {
 struct WorkLeft {
   std::string what;  ///< Empty if there is none.
   bool is_endless_outage = false;
+  bool is_all_damaged = false;  ///< Nothing is left but streams that cannot be read.
 };
 
 /// What a runtime still has to do, as far as the store can tell.

@@ -103,7 +103,8 @@ class Run {
         fmt::format("after {}: {} done, {}, {}{}{}", text::format_duration(progress_.elapsed()),
                     after.done - before_.done, text::counted(demoted, "new dead letter"),
                     text::counted(unreadable, "unreadable line"), left.empty() ? "" : "; ", left));
-    if (idle.status == Idle::Status::cannot_start) return exit_failed;
+    if (idle.status == Idle::Status::cannot_start || idle.status == Idle::Status::damaged)
+      return exit_failed;
     if (idle.status == Idle::Status::outage) return exit_out_of_time;
     if (!idle && signals_.is_out_of_time() && !left.empty()) return exit_out_of_time;
     const bool set_aside = demoted > 0 || unreadable > 0 || job_went_wrong_;

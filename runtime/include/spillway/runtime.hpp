@@ -57,6 +57,7 @@ struct Idle {
     timed_out,
     stopped,
     cannot_start,  ///< A route's worker keeps failing to start.
+    damaged,       ///< Nothing is left but streams that cannot be read.
     outage,        ///< A route's outage has outlasted its `max_age`.
   };
 

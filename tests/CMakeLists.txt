@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+find_program(SPILLWAY_PYTEST NAMES pytest-3 pytest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(spillway-tests ${sources})
+set_target_properties(spillway-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
+target_include_directories(spillway-tests PRIVATE .)
+target_compile_options(spillway-tests PRIVATE -O1)
+target_link_libraries(spillway-tests PRIVATE spillway spillway_internals GTest::gmock GTest::gtest_main)
+gtest_discover_tests(spillway-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+
+file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(suite IN LISTS suites)
+  get_filename_component(name ${suite} NAME_WE)
+  string(REPLACE test_ e2e. name ${name})
+  add_test(NAME ${name} COMMAND ${SPILLWAY_PYTEST} -q --tb=short -p no:cacheprovider ${suite})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+                       ENVIRONMENT "SPILLWAY_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
+endforeach()

@@ -1,0 +1,12 @@
+import pytest
+
+from harness import Site
+
+
+@pytest.fixture
+def site(tmp_path):
+    folder = tmp_path / "a site é"
+    folder.mkdir()
+    made = Site(folder)
+    yield made
+    made.close()

@@ -1,0 +1,163 @@
+"""Files that another program appends to and rotates."""
+import gzip
+import random
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness import until
+
+FOLLOW = "streams: {s: {follow: logs/events.jsonl, max_event_size: 1KiB}}"
+
+
+class Log:
+    def __init__(self, site):
+        self.site = site.write(FOLLOW)
+        self.path = site.folder / "logs/events.jsonl"
+        self.last = 0
+
+    def write(self, text):
+        self.path.parent.mkdir(exist_ok=True)
+        with open(self.path, "a") as file:
+            file.write(text)
+
+    def add(self, count):
+        self.write("".join(f"{self.last + n + 1}\n" for n in range(count)))
+        self.last += count
+
+    def rotation(self, number):
+        return self.path.with_name(f"events.jsonl.{number}")
+
+    def rotate(self, how):
+        for number in range(8, 0, -1):
+            if self.rotation(number).exists():
+                self.rotation(number).rename(self.rotation(number + 1))
+        if how == "rename":
+            self.path.rename(self.rotation(1))
+        else:
+            shutil.copy(self.path, self.rotation(1))
+            self.path.write_text("")
+
+    def is_all_in(self):
+        return self.site.read() == [str(n + 1) for n in range(self.last)]
+
+
+@pytest.fixture
+def log(site):
+    return Log(site)
+
+
+def test_a_file_may_come_later(site, log):
+    site.start()
+    log.add(3)
+    until(log.is_all_in)
+
+
+@pytest.mark.parametrize("how", ["rename", "copy"])
+@pytest.mark.parametrize("running", [True, False])
+def test_rotation_loses_and_repeats_nothing(site, log, how, running):
+    log.add(5)
+    site.start() if running else site.drain()
+    until(log.is_all_in)
+    for _ in range(2):
+        for count in (3, 40, 2):
+            log.add(count)
+            log.rotate(how)
+        log.add(50)
+        running or site.drain()
+        until(log.is_all_in)
+    assert site.notices("follow_gap") == []
+
+
+def test_rotations_from_before_the_first_look_are_left(site, log):
+    log.write("0\n")
+    log.rotate("rename")
+    log.add(2)
+    site.drain()
+    assert log.is_all_in()
+
+
+def test_late_lines_in_a_renamed_file_are_taken(site, log):
+    log.add(1)
+    site.start()
+    with open(log.path, "a") as old:
+        log.rotate("rename")
+        log.add(1)
+        until(log.is_all_in)
+        old.write("3\n")
+    until(lambda: site.read() == ["1", "2", "3"])
+
+
+def test_a_file_rewritten_on_the_same_inode_is_read_from_its_start_with_a_notice(site, log):
+    log.add(5)
+    site.drain()
+    log.path.write_text("")
+    log.add(50)
+    site.drain()
+    assert log.is_all_in() and "after line 5" in site.notices("follow_gap")[0]
+
+
+def test_a_rotation_that_was_compressed_unread_is_reported(site, log):
+    log.add(1)
+    site.drain()
+    log.rotate("rename")
+    log.rotation(1).rename(log.rotation(2))
+    log.rotation("1.gz").write_bytes(gzip.compress(b"99\n"))
+    log.add(1)
+    site.drain()
+    assert log.is_all_in() and "events.jsonl.1.gz" in site.notices("follow_gap")[0]
+
+
+def test_half_a_line_then_a_restart_then_the_rest_is_one_event(site, log):
+    log.write('1\n{"half":')
+    site.drain()
+    log.write(" true}\n")
+    site.drain()
+    assert site.read() == ["1", '{"half": true}']
+
+
+def test_bad_lines_become_dead_letters_with_their_place(site, log):
+    log.write('\ufeff1\r\nnonsense\n\n"' + "x" * 5000 + '"\n2\n')
+    site.drain(code=3)
+    first, second = (letter["error"] for letter in site.dead())
+    assert "line 2, byte 6" in first and "line 4, byte 16" in second and "max_event_size" in second
+    assert site.read() == ["1", "2"]
+
+
+WRITER = """
+import os, sys, time
+file = open(sys.argv[1], "a")
+for start in range(1, 1_000_001, 500):
+    if os.path.exists(sys.argv[1]) and os.stat(sys.argv[1]).st_ino != os.fstat(file.fileno()).st_ino:
+        file = open(sys.argv[1], "a")
+    file.write("".join(f"{n}\\n" for n in range(start, start + 500)))
+    file.flush()
+    time.sleep(0.002)
+"""
+
+
+def test_a_million_lines_through_logrotate_and_kills(site, log):
+    log.write("")
+    log.path.parent.chmod(0o755)
+    config = site.folder / "logrotate.conf"
+    config.write_text(f'"{log.path}" {{\n rotate 1000\n create\n}}\n')
+    config.chmod(0o644)
+    site.drain()
+    writer = site.spawn([sys.executable, "-c", WRITER, log.path])
+    logrotate = [shutil.which("logrotate") or "/usr/sbin/logrotate", "-f", "-s", "state", config]
+    chance = random.Random(2)
+    kills = 0
+    while writer.poll() is None:
+        runtime = site.background("run")
+        for _ in range(chance.randrange(1, 4)):
+            subprocess.run(logrotate, cwd=site.folder, check=True)
+            size = log.path.stat().st_size + chance.randrange(100_000)
+            until(lambda: log.path.stat().st_size >= size or writer.poll() is not None)
+        runtime.stop(signal.SIGKILL)
+        kills += 1
+    site.drain()
+    log.last = 1_000_000
+    assert kills > 5 and log.is_all_in() and site.notices("follow_gap") == []

@@ -1,0 +1,49 @@
+"""Measures Spillway beside its peers, and prints the medians as a Markdown table.
+
+Usage: bench.py FOLDER_OF_THE_PROGRAMS [PART...]
+"""
+import statistics
+import sys
+
+import footprint
+import latency
+import throughput
+from rig import Figure
+
+# Each part, and how many times it runs.
+PARTS = [(throughput.children, 5), (throughput.streams, 3), (throughput.python, 3), (throughput.limits, 1),
+         (latency.pull, 1), (footprint.backlog, 1), (footprint.retrying, 1), (footprint.retention, 1),
+         (footprint.job, 1)]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def row(runs: tuple[Figure, ...]) -> str:
+    figure = runs[0]
+    ours = statistics.median(run.ours for run in runs)
+    judged, beside, ratio, unit = ours, "", "", f" {figure.unit}"
+    if figure.peer:
+        judged = statistics.median(run.ours / run.theirs for run in runs)
+        beside = f"{figure.peer}: {number(statistics.median(run.theirs for run in runs))}"
+        ratio, unit = f"{judged:.3g}×", "×"
+    target = f"≤ {figure.at_most:g}{unit}" if figure.at_most else f"≥ {figure.at_least:g}{unit}"
+    met = judged <= figure.at_most if figure.at_most else judged >= figure.at_least
+    cells = [figure.name, f"{number(ours)} {figure.unit}", beside, ratio, target + ("" if met else ", **missed**")]
+    return "| " + " | ".join(cells) + " |"
+
+
+def main() -> None:
+    names = [part.__name__ for part, _ in PARTS]
+    if set(sys.argv[2:]) - set(names):
+        sys.exit("the parts are: " + " ".join(names))
+    print("| Work | Spillway | Beside | Ratio | Target |\n|---|---|---|---|---|")
+    for part, times in PARTS:
+        if part.__name__ in (sys.argv[2:] or names):
+            for runs in zip(*(list(part()) for _ in range(times))):
+                print(row(runs), flush=True)
+
+
+if __name__ == "__main__":
+    main()
