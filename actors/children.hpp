@@ -22,7 +22,9 @@ ChildSpec follower_actor(Context& context, const TopologyPointer& topology,
 ChildSpec steward_actor(Context& context, const TopologyPointer& topology,
                         const std::string& stream);
 /// Turns rings from other processes into messages, and polls for those that were lost.
-ChildSpec watcher_actor(Context& context, const TopologyPointer& topology);
+ChildSpec watcher_actor(Context& context);
+/// Answers `spillway reload`.
+ChildSpec reloader_actor(Context& context);
 /// Stores notices, and gives them to the host.
 ChildSpec clerk_actor(Context& context);
 

@@ -3,6 +3,7 @@
 #include "driver/publish.hpp"
 #include "driver/pull.hpp"
 #include "driver/relay.hpp"
+#include "driver/reload.hpp"
 #include "driver/retention.hpp"
 #include "ingest/follower.hpp"
 #include "system/folder_watch.hpp"
@@ -97,14 +98,14 @@ class FileFollower final : public Chore {
 class Steward final : public Chore {
  public:
   Steward(Context& context, TopologyPointer topology, std::string stream)
-      : store_{context.store}, topology_{std::move(topology)}, stream_{std::move(stream)} {}
+      : context_{context}, topology_{std::move(topology)}, stream_{std::move(stream)} {}
 
   Wait step() override {
     const auto to_next_delayed = driver::release_due(log_);
     const auto now = system::steady_now();
     if (driver::has_caps(spec_) && driver::enforce_caps(log_, spec_, system::wall_now())) return 0s;
     if (now >= next_trim_) {
-      if (driver::trim_settled(store_, *topology_, stream_, system::wall_now())) return 0s;
+      if (trim()) return 0s;
       const Duration shortest =
           std::min(spec_.retention.keep, spec_.retention.max_age.value_or(24h));
       next_trim_ = now + std::clamp<Duration>(shortest / 4, 250ms, 1min);
@@ -113,25 +114,28 @@ class Steward final : public Chore {
   }
 
   void finish() override {
-    for (const system::Deadline deadline{500ms};
-         !deadline.passed() &&
-         driver::trim_settled(store_, *topology_, stream_, system::wall_now());) {
+    for (const system::Deadline deadline{500ms}; !deadline.passed() && trim();) {
     }
   }
 
  private:
-  store::Store& store_;
+  bool trim() {
+    const auto newest = context_.topology.get();
+    return newest->streams.contains(stream_) &&
+           driver::trim_settled(context_.store, *newest, stream_, system::wall_now());
+  }
+
+  Context& context_;
   TopologyPointer topology_;
   std::string stream_;
   const StreamSpec& spec_ = topology_->streams.at(stream_);
-  store::StreamLog& log_ = store_.stream(stream_);
+  store::StreamLog& log_ = context_.store.stream(stream_);
   system::Instant next_trim_;
 };
 
 class Watcher final : public Chore {
  public:
-  Watcher(Context& context, TopologyPointer topology)
-      : context_{context}, topology_{std::move(topology)} {}
+  explicit Watcher(Context& context) : context_{context} {}
 
   Wait step() override {
     store::Store& store = context_.store;
@@ -139,8 +143,9 @@ class Watcher final : public Chore {
     if (store.is_status_wanted()) hear(store::status_topic);
     for (const auto& route : store.routes_with_letters()) hear(store::route_topic(route));
     for (const auto& route : store.routes_with_parcels()) hear(outbox_topic(route));
-    for (const auto& [name, spec] : topology_->streams) poll(name);
-    return 1s + std::ssize(topology_->streams) * 20ms;
+    const auto topology = context_.topology.get();
+    for (const auto& [name, spec] : topology->streams) poll(name);
+    return 1s + std::ssize(topology->streams) * 20ms;
   }
 
   void finish() override { answer_status(); }
@@ -174,11 +179,22 @@ class Watcher final : public Chore {
   }
 
   Context& context_;
-  TopologyPointer topology_;
   std::map<std::string, store::StreamSummary> seen_;
   std::mutex answering_;
   StoreWait status_wait_{context_.board, {}};
   store::Hold bells_;
+};
+
+class Reloader final : public Chore {
+ public:
+  explicit Reloader(Context& context) : context_{context} {}
+
+  Wait step() override {
+    return driver::answer_reload(context_.store, context_.reload) ? Wait{0s} : std::nullopt;
+  }
+
+ private:
+  Context& context_;
 };
 
 class Clerk final : public Chore {
@@ -235,8 +251,10 @@ ChildSpec steward_actor(Context& context, const TopologyPointer& topology,
   return chore_of<Steward>(context, "steward", topics, 0, topology, stream);
 }
 
-ChildSpec watcher_actor(Context& context, const TopologyPointer& topology) {
-  return chore_of<Watcher>(context, "watcher", {}, 2, topology);
+ChildSpec watcher_actor(Context& context) { return chore_of<Watcher>(context, "watcher", {}, 2); }
+
+ChildSpec reloader_actor(Context& context) {
+  return chore_of<Reloader>(context, "reloader", {store::route_topic(driver::reload_inbox)}, 0);
 }
 
 ChildSpec clerk_actor(Context& context) {

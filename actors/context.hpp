@@ -17,6 +17,7 @@ using TopologyPointer = std::shared_ptr<const Topology>;
 struct RouteWiring {
   TopologyPointer topology;
   std::string name;
+  std::uint64_t version = 0;
   std::shared_ptr<worker::Crew> crew;
   Address<RouteActor> route;
   /// The runtime's last crash, until the route has dealt with it.
@@ -41,8 +42,11 @@ struct Context {
   Board& board;
   driver::SharedLimits& limits;
   caf::actor_system& system;
-  RestartSpec restart;
+  Guarded<TopologyPointer>& topology;  ///< The newest. A route keeps the one that it began with.
   std::function<inspect::LiveStatus()> live_status;
+  std::function<void()> reload;
+  Guarded<std::vector<ChildSpec>> root_children;
+  Address<SupervisorActor> root;
   /// For each stream that a follower or a feeder fills, a time when that had nothing left to add.
   Guarded<std::map<std::string, system::Instant>> caught_up;
 
@@ -53,6 +57,7 @@ struct Context {
 };
 
 // Topics within one process.
+inline constexpr const char* reloaded_topic = "reloaded";
 inline std::string turn_topic(const std::string& route) { return "turn." + route; }
 inline std::string outbox_topic(const std::string& route) { return "outbox." + route; }
 inline std::string follow_topic(const std::string& stream) { return "follow." + stream; }

@@ -5,6 +5,9 @@
 namespace spillway::actors {
 namespace {
 
+constexpr std::uint64_t bulk = 256;
+constexpr Duration gathering = std::chrono::milliseconds{4};
+
 /// Reads a stream for one route, as the route has room.
 class Drain {
  public:
@@ -26,10 +29,14 @@ class Drain {
  private:
   void answer() {
     if (!demand_) return;
+    if (system::steady_now() < gather_until_) return self_.tick_at(gather_until_);
     try {
       auto slice = driver::read_slice(log_, *demand_, filter_);
       store_wait_.succeeded();
       if (!slice.has_news()) return;
+      // Under a bulk publisher, fewer and larger slices save the route most of its commits.
+      const auto count = slice.through + 1 - slice.from;
+      if (count >= bulk && slice.at_end) gather_until_ = system::steady_now() + gathering;
       demand_.reset();
       send(route_, std::move(slice));
     } catch (const StoreError& error) {
@@ -46,6 +53,7 @@ class Drain {
   StoreWait store_wait_{self_.context().board, wiring_->name};
   driver::Filter filter_{spec_};
   std::optional<core::Demand> demand_;
+  system::Instant gather_until_;
 };
 
 }  // namespace

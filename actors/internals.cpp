@@ -28,8 +28,7 @@ Runtime::Internals::Internals(Topology topology, RuntimeOptions options)
   const auto resolved = std::make_shared<const Topology>(topology::resolve(std::move(topology)));
   topology_.set(resolved);
   store_ = store::open_store(*resolved, {actors_patience});
-  limits_.emplace(*store_, *resolved,
-                  [this](const auto& route) { board_.ring(actors::turn_topic(route)); });
+  limits_.emplace(*store_, [this](const auto& route) { board_.ring(actors::turn_topic(route)); });
 }
 
 Runtime::Internals::~Internals() { stop(std::nullopt); }
@@ -55,6 +54,7 @@ actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
   auto wiring = std::make_shared<actors::RouteWiring>();
   wiring->topology = topology;
   wiring->name = route;
+  wiring->version = version_;
   wiring->crew = std::move(crew);
   return wiring;
 }
@@ -105,15 +105,82 @@ void Runtime::Internals::start(const std::stop_token& stop) {
   }
   for (const auto& [name, wiring] : routes) wiring->crash.set(crash);
   routes_.set(routes);
-  const auto with_parcels = store_->routes_with_parcels();
+  if (!topology->http.empty() && !options_.serves_http && options_.only_job.empty()) {
+    board_.notice("http_off", {}, "only `spillway run` answers on the topology's http address");
+  }
 
   system_ = std::make_unique<actors::ActorSystem>();
   context_.reset(new actors::Context{options_, *store_, log_, board_, *limits_, system_->get(),
-                                     topology->restart, [this] { return live_status(); }});
+                                     topology_, [this] { return live_status(); },
+                                     [this] { reload({}); }});
+  context_->root_children.set(actors::branches_of(*context_, topology, routes, version_));
   // The root is supervised too, by one that is not shown and that nothing can make crash.
-  const auto root = actors::root_of(*context_, topology, routes, with_parcels);
+  const auto root = actors::root_supervisor(*context_);
   top_ = actors::supervisor(*context_, {}, {root}).spawn(std::make_shared<actors::Probe>());
   phase_ = Phase::running;
+}
+
+void Runtime::Internals::reload(const std::function<Topology()>& load) {
+  const std::lock_guard lock{life_};
+  try {
+    if (phase_ != Phase::running) throw UsageError{"only a running runtime can reload"};
+    if (!load && !options_.load_topology)
+      throw UsageError{"this runtime's host gave it no way to reload"};
+    Topology loaded = load ? load() : options_.load_topology();
+    loaded.validate();
+    board_.notice(
+        "reloaded", {},
+        change_to(std::make_shared<const Topology>(topology::resolve(std::move(loaded)))));
+  } catch (const std::exception& error) {
+    board_.notice("reload_failed", {}, std::string{"the old topology stays: "} + error.what());
+    throw;
+  }
+}
+
+std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
+  const auto fixed = [](const Topology& t) {
+    return std::tuple{weakly_canonical(topology::data_folder(t)), t.node, t.http, t.http_token,
+                      t.publish_token};
+  };
+  if (fixed(*next) != fixed(*topology())) {
+    throw TopologyError{"data, node, http and its tokens change only at a restart"};
+  }
+  ++version_;
+  const auto saved = store_->routes();
+  auto before = routes_.get();
+  std::map<std::string, actors::Wiring> routes;
+  std::vector<std::string> changes;
+  for (const auto& [name, spec] : next->routes) {
+    driver::check_against_state(saved, *next, name);
+    const auto old = before.extract(name);
+    const bool stays = old && topology::is_unchanged(*old.mapped()->topology, *next, name);
+    routes[name] = stays ? old.mapped() : wire(next, name);
+    if (old && !stays) routes[name]->crew->stuck = old.mapped()->crew->stuck;
+    if (!stays) changes.push_back(name + (old ? " changed" : " added"));
+  }
+  for (const auto& [name, wiring] : before) changes.push_back(name + " removed");
+  for (const auto& [name, spec] : next->routes) {
+    if (!before.contains(spec.renamed_from)) driver::ensure_state(*store_, saved, *next, name);
+  }
+  auto branches = actors::branches_of(*context_, next, routes, version_);
+
+  topology_.set(next);
+  routes_.set(routes);
+  context_->root_children.set(branches);
+  actors::send(context_->root.get(), actors::Reconfigure{std::move(branches)});
+  board_.ring(actors::reloaded_topic);
+  return changes.empty() ? "no route changed" : fmt::format("{}", fmt::join(changes, ", "));
+}
+
+bool Runtime::Internals::is_responsive(Duration within) {
+  const auto root = board_.find("root");
+  if (!root) return false;
+  const std::uint64_t before = root->messages;
+  for (system::Deadline deadline{within}; is_running() && deadline.pause();) {
+    if (root->messages != before) return true;
+    actors::send(root->actor.get(), actors::Tick{});
+  }
+  return false;
 }
 
 StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
@@ -133,7 +200,7 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   for (const auto& [name, wiring] : routes_.get()) {
     wiring->route.set({});
     const Duration wait = std::chrono::milliseconds{brief.passed() ? 0 : 200};
-    for (const auto offset : wiring->crew->stuck.remaining(wait)) {
+    for (const auto offset : wiring->crew->stuck->remaining(wait)) {
       report.stuck.push_back({name, core::event_id(wiring->policy().spec.from, offset)});
     }
   }
@@ -143,6 +210,7 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
         {system::wall_now(), "stuck_thread", route, "the handler of " + event + " still runs"});
   }
   top_ = nullptr;
+  context_->root.set({});
   board_.release_actors();
   system_.reset();
   registration_.reset();

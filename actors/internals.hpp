@@ -18,6 +18,9 @@ class Runtime::Internals {
   ~Internals();
 
   void start(const std::stop_token& stop);
+  /// Without `load`, it uses the options'.
+  void reload(const std::function<Topology()>& load);
+  bool is_responsive(Duration within);
   StopReport stop(std::optional<Duration> grace);
   Idle wait_idle(std::optional<Duration> timeout, const std::stop_token& stop);
 
@@ -37,6 +40,8 @@ class Runtime::Internals {
 
   actors::Wiring wire(const actors::TopologyPointer& topology, const std::string& route);
   void prepare_store(const Topology& topology, const std::stop_token& stop);
+  /// Returns what changed.
+  std::string change_to(const actors::TopologyPointer& next);
   Idle look_for_work(system::Instant asked);
 
   RuntimeOptions options_;
@@ -49,6 +54,7 @@ class Runtime::Internals {
 
   std::mutex life_;
   std::atomic<Phase> phase_ = Phase::made;
+  std::uint64_t version_ = 1;  ///< Of the topology.
   store::Hold registration_;
   std::unique_ptr<actors::Context> context_;
   std::unique_ptr<actors::ActorSystem> system_;

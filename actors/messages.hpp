@@ -62,7 +62,7 @@ using RouteActor = Interface<core::Slice,   // From its drain.
 using FeederActor = Interface<Rung,  // A request has come, or the route has tried all that it has.
                               ThreadEnded>;
 
-/// Repeats a short piece of work: the follower, relay, steward, watcher and clerk.
+/// Repeats a short piece of work: the follower, relay, steward, watcher, clerk and reloader.
 using ChoreActor = Interface<Rung>;
 
 struct Probe;
@@ -75,7 +75,8 @@ struct ChildSpec {
   int stage = 0;
   /// If it crashes, all its siblings are stopped, and start again after it.
   bool leads = false;
-  std::string route;  ///< That it belongs to, if its supervisor does not say.
+  std::string route;          ///< That it belongs to, if its supervisor does not say.
+  std::uint64_t version = 0;  ///< A reload that changes it replaces the child.
 };
 
 /// One of a supervisor's children has exited.
@@ -83,7 +84,13 @@ struct ChildExited {
   std::string name;
 };
 
-using SupervisorActor = Interface<ChildExited>;
+/// These are the children now. Those that differ finish what they run before they are replaced.
+struct Reconfigure {
+  std::vector<ChildSpec> children;
+};
+
+using SupervisorActor = Interface<ChildExited, Reconfigure,
+                                  Rung>;  // A reload may have mended a crash, so backoffs end now.
 
 }  // namespace spillway::actors
 
@@ -95,6 +102,7 @@ SPILLWAY_MESSAGE(actors::DrainReady)
 SPILLWAY_MESSAGE(actors::Turn)
 SPILLWAY_MESSAGE(actors::JobRunning)
 SPILLWAY_MESSAGE(actors::ChildExited)
+SPILLWAY_MESSAGE(actors::Reconfigure)
 SPILLWAY_MESSAGE(core::Assignment)
 SPILLWAY_MESSAGE(core::Report)
 SPILLWAY_MESSAGE(core::Demand)

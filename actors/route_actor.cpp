@@ -3,6 +3,7 @@
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
 #include "driver/route_driver.hpp"
+#include "driver/route_setup.hpp"
 #include "system/host.hpp"
 
 namespace spillway::actors {
@@ -103,6 +104,10 @@ class RouteOwner {
   }
 
   void own(system::Moment now) {
+    // After a reload, the route whose state it takes over may only just have stopped.
+    if (!context_.store.route(name_).progress()) {
+      driver::ensure_state(context_.store, context_.store.routes(), *wiring_->topology, name_);
+    }
     auto ownership = context_.store.route(name_).try_own();
     if (!ownership) {
       // A command holds it for a moment, which is worth no notice.
@@ -112,6 +117,7 @@ class RouteOwner {
       }
       throw StoreBusy{fmt::format("route {} is locked by another process", name_)};
     }
+    permits_ = context_.limits.permits_for(*wiring_->topology, name_);
     driver_.emplace(driver::RouteDriver::Setup{context_.store, *wiring_->topology, name_, *permits_,
                                                wiring_->crash.get(), system::random_id()},
                     std::move(ownership), now);
@@ -133,6 +139,8 @@ class RouteOwner {
     }
     if (orders.recall) direct(Directive::recall);
     if (orders.interrupt) direct(Directive::interrupt);
+    if (orders.interrupt_slot)
+      send(workers_.at(*orders.interrupt_slot).actor, Directive::interrupt);
     for (const Notice& notice : orders.notices) context_.board.announce(notice);
     if (orders.has_parcels) context_.board.ring(outbox_topic(name_));
     if (orders.next_turn) self_.tick_in(*orders.next_turn);
@@ -205,8 +213,9 @@ class RouteOwner {
   const bool is_job_ = wiring_->topology->jobs.contains(name_);
   store::Hold inbox_bell_ = self_.listen(store::route_topic(name_), Rung{});
   store::Hold limit_bell_ = self_.listen(turn_topic(name_), Tick{});
-  std::unique_ptr<core::Permits> permits_ = context_.limits.permits_for(name_);
   std::optional<driver::RouteDriver> driver_;
+  /// Held only within the driver's ownership, so that two lives of a route never share limits.
+  std::unique_ptr<core::Permits> permits_;
   StoreWait store_wait_{context_.board, name_};
   Guarded<Shown> shown_;
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "actors/internals.hpp"
 #include "driver/publish.hpp"
 #include "driver/visit.hpp"
@@ -23,18 +25,29 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
   const StreamSpec& spec = topology::public_stream_named(*topology, stream);
   if (!options.id.empty() && events.size() > 1)
     throw UsageError{"an id names one event, not several"};
-  thread_local text::JsonReader reader;
-  ingest::Intake intake{spec, &reader};
-  core::EventBatch batch;
-  std::size_t size = 0;
-  for (const Text& event : events) size += event.size() + options.key.size() + 8;
-  batch.packed.reserve(size);
-  for (const Text& event : events) {
-    if (const auto problem = intake.add(batch, event, {options.key, options.id})) {
-      throw InvalidEvent{fmt::format("event {} of {} for stream {}: {}", &event - events.data() + 1,
-                                     events.size(), stream, *problem)};
+  const auto pack = [&](std::span<const Text> part, std::span<const Text> room_for) {
+    thread_local text::JsonReader reader;
+    ingest::Intake intake{spec, &reader};
+    core::EventBatch packed;
+    std::size_t size = 0;
+    for (const Text& event : room_for) size += event.size() + options.key.size() + 8;
+    packed.packed.reserve(size);
+    for (const Text& event : part) {
+      if (const auto problem = intake.add(packed, event, {options.key, options.id})) {
+        throw InvalidEvent{fmt::format("event {} of {} for stream {}: {}",
+                                       &event - events.data() + 1, events.size(), stream,
+                                       *problem)};
+      }
     }
-  }
+    return packed;
+  };
+  // Checking JSON takes a third of a large publish, so a second thread does part of it.
+  const auto rest =
+      events.last(spec.format == Format::json && events.size() >= 512 ? events.size() * 2 / 5 : 0);
+  auto helper = rest.empty() ? std::future<core::EventBatch>{}
+                             : std::async(std::launch::async, pack, rest, rest);
+  core::EventBatch batch = pack(events.first(events.size() - rest.size()), events);
+  if (helper.valid()) batch.packed += helper.get().packed;
   if (batch.empty()) return {};
   store::Append append{.packed = batch.packed};
   if (options.delay > Duration::zero()) append.due = system::wall_now() + options.delay;
@@ -97,6 +110,8 @@ std::optional<JobRun> Runtime::run_job(const std::string& job, const std::stop_t
       internals_->store(), job, [](const JobRun&, bool) {}, stop);
 }
 
+std::shared_ptr<const Topology> Runtime::topology() const { return internals_->topology(); }
+
 Stats Runtime::stats() const {
   store::Store& store = internals_->store();
   const auto presence = internals_->is_running()
@@ -139,6 +154,14 @@ void Runtime::pause(const std::string& route) {
 void Runtime::resume(const std::string& route) {
   request(*internals_, route, driver::Request::Kind::resume);
 }
+
+void Runtime::reload(Topology topology) {
+  internals_->reload([&] { return std::move(topology); });
+}
+
+void Runtime::reload() { internals_->reload({}); }
+
+bool Runtime::is_responsive(Duration within) const { return internals_->is_responsive(within); }
 
 namespace testing {
 

@@ -17,31 +17,46 @@ class Supervisor {
   using Kind = SupervisorActor;
   static constexpr bool blocks = false;
 
-  Supervisor(Self<Kind>& self, const std::vector<ChildSpec>& specs) : self_{self} {
-    const ActorStats own = self.probe()->stats.get();
-    for (const ChildSpec& spec : specs) {
-      const auto path = own.path.empty() ? spec.name : own.path + '/' + spec.name;
-      auto probe = board_.probe(path, spec.kind, spec.route.empty() ? own.route : spec.route);
-      children_.push_back({spec, std::move(probe), core::RestartBackoff{self.context().restart}});
-    }
-    advance();
+  Supervisor(Self<Kind>& self, const std::function<std::vector<ChildSpec>()>& children)
+      : self_{self} {
+    on(Reconfigure{children()});
   }
 
   ~Supervisor() {
-    for (Child& child : children_) send(child.actor, Stop{system::steady_now()});
+    for (auto& [name, child] : children_) send(child.actor, Stop{system::steady_now()});
   }
 
   void on(Tick /*unused*/) { advance(); }
 
+  void on(Rung /*unused*/) {
+    for (auto& [name, child] : children_) child.start_at = {};
+    advance();
+  }
+
+  void on(const Reconfigure& next) {
+    if (stop_by_) return;
+    for (auto& [name, child] : children_) child.is_wanted = false;
+    for (const ChildSpec& spec : next.children) {
+      const auto [at, is_new] = children_.try_emplace(spec.name, Child{.backoff = fresh_backoff()});
+      Child& child = at->second;
+      if (!is_new && child.spec.version != spec.version) retire(child);
+      child.spec = spec;
+      child.is_wanted = true;
+    }
+    for (auto& [name, child] : children_) {
+      if (!child.is_wanted) retire(child);
+    }
+    advance();
+  }
+
   void on(Stop stop) {
     stop_by_ = std::min(stop_by_.value_or(stop.deadline), stop.deadline);
-    for (Child& child : children_) child.told_to_stop = false;
+    for (auto& [name, child] : children_) child.told_to_stop = false;
     advance();
   }
 
   void on(const ChildExited& exited) {
-    const auto is_it = [&](const Child& child) { return child.spec.name == exited.name; };
-    Child& child = *std::find_if(children_.begin(), children_.end(), is_it);
+    Child& child = children_.at(exited.name);
     child.actor = nullptr;
     child.probe->pid = 0;
     set_state(child, "stopped");
@@ -58,7 +73,33 @@ class Supervisor {
     system::Instant started;
     system::Instant start_at;
     bool told_to_stop = false;
+    bool is_wanted = true;
+    bool is_outdated = false;
   };
+
+  [[nodiscard]] core::RestartBackoff fresh_backoff() const {
+    return core::RestartBackoff{self_.context().topology.get()->restart};
+  }
+
+  void retire(Child& child) {
+    child.is_outdated = child.told_to_stop = true;
+    send(child.actor, Stop{system::no_deadline});
+  }
+
+  /// Forgets the children that a reload has retired, once they have exited.
+  void clear_retired() {
+    for (auto& [name, child] : children_) {
+      if (child.actor || !std::exchange(child.is_outdated, false)) continue;
+      board_.remove(path_of(child));
+      child = {.spec = child.spec, .backoff = fresh_backoff(), .is_wanted = child.is_wanted};
+    }
+    std::erase_if(children_,
+                  [](const auto& entry) { return !entry.second.actor && !entry.second.is_wanted; });
+  }
+
+  [[nodiscard]] std::string path_of(const Child& child) const {
+    return own_.path.empty() ? child.spec.name : own_.path + '/' + child.spec.name;
+  }
 
   void plan_restart(Child& child) {
     const auto now = system::steady_now();
@@ -74,6 +115,7 @@ class Supervisor {
       ++shown.restarts;
       shown.crashes_in_a_row = child.backoff.crashes_in_a_row();
       shown.restart_at = system::wall_now() + wait;
+      if (shown.crashes_in_a_row == 1) shown.crashing_since = system::wall_now();
       return shown;
     });
     std::string next = wait == Duration::zero() ? "at once" : "in " + text::format_duration(wait);
@@ -88,26 +130,29 @@ class Supervisor {
       if (!stop_next_stage(*stop_by_)) self_.exit();
       return;
     }
+    clear_retired();
     const auto now = system::steady_now();
-    for (Child& child : children_) {
-      if (child.actor) continue;
-      if (child.spec.leads && stop_next_stage(now)) return;
-      if (child.start_at <= now) {
-        start(child);
-        continue;
-      }
-      self_.tick_at(child.start_at);
-      if (child.spec.leads) return;
+    for (auto& [name, child] : children_) {
+      if (child.spec.leads && !child.actor && (stop_next_stage(now) || !start_if_due(child, now)))
+        return;
     }
+    for (auto& [name, child] : children_) {
+      if (!child.actor) start_if_due(child, now);
+    }
+  }
+
+  bool start_if_due(Child& child, system::Instant now) {
+    child.start_at <= now ? start(child) : self_.tick_at(child.start_at);
+    return child.start_at <= now;
   }
 
   /// False if no child is left.
   bool stop_next_stage(system::Instant deadline) {
     std::optional<int> stage;
-    for (const Child& child : children_) {
+    for (const auto& [name, child] : children_) {
       if (child.actor) stage = std::min(stage.value_or(child.spec.stage), child.spec.stage);
     }
-    for (Child& child : children_) {
+    for (auto& [name, child] : children_) {
       if (child.spec.stage != stage || std::exchange(child.told_to_stop, true)) continue;
       send(child.actor, Stop{deadline});
     }
@@ -115,6 +160,10 @@ class Supervisor {
   }
 
   void start(Child& child) {
+    if (!child.probe) {
+      const auto& route = child.spec.route.empty() ? own_.route : child.spec.route;
+      child.probe = board_.probe(path_of(child), child.spec.kind, route);
+    }
     child.probe->has_failed = false;
     child.told_to_stop = false;
     child.started = system::steady_now();
@@ -133,7 +182,9 @@ class Supervisor {
 
   Self<Kind>& self_;
   Board& board_ = self_.context().board;
-  std::vector<Child> children_;
+  store::Hold bell_ = self_.listen(reloaded_topic, Rung{});
+  const ActorStats own_ = self_.probe()->stats.get();
+  std::map<std::string, Child> children_;
   std::optional<system::Instant> stop_by_;
 };
 
@@ -142,9 +193,19 @@ class Supervisor {
 ChildSpec supervisor(Context& context, std::string name, std::vector<ChildSpec> children,
                      int stage) {
   auto start = [&context, children = std::move(children)](const auto& probe) -> AnyActor {
-    return spawn<Supervisor>(context, probe, children);
+    return spawn<Supervisor>(context, probe, [children] { return children; });
   };
   return {std::move(name), "supervisor", std::move(start), stage};
+}
+
+ChildSpec root_supervisor(Context& context) {
+  const auto start = [&context](const auto& probe) -> AnyActor {
+    auto actor =
+        spawn<Supervisor>(context, probe, [&context] { return context.root_children.get(); });
+    context.root.set(actor);
+    return actor;
+  };
+  return {"root", "supervisor", start};
 }
 
 }  // namespace spillway::actors

@@ -9,4 +9,7 @@ namespace spillway::actors {
 ChildSpec supervisor(Context& context, std::string name, std::vector<ChildSpec> children,
                      int stage = 0);
 
+/// The supervisor of `context.root_children`, which a reload changes.
+ChildSpec root_supervisor(Context& context);
+
 }  // namespace spillway::actors

@@ -36,24 +36,28 @@ ChildSpec stream_branch(Context& context, const TopologyPointer& topology,
 
 }  // namespace
 
-ChildSpec root_of(Context& context, const TopologyPointer& topology,
-                  const std::map<std::string, Wiring>& routes,
-                  const std::vector<std::string>& with_parcels) {
-  std::vector children{clerk_actor(context), watcher_actor(context, topology)};
+std::vector<ChildSpec> branches_of(Context& context, const TopologyPointer& topology,
+                                   const std::map<std::string, Wiring>& routes,
+                                   std::uint64_t version) {
+  std::vector children{clerk_actor(context), watcher_actor(context), reloader_actor(context)};
   for (const auto& [name, spec] : topology->streams) {
     if (topology::is_job_stream(name) || !context.options.only_job.empty()) continue;
-    children.push_back(stream_branch(context, topology, name));
+    // A stream's actors hold nothing that a restart would lose.
+    children.emplace_back(stream_branch(context, topology, name)).version = version;
   }
+  // Output that is still to be delivered needs a relay, whatever the topology now says.
+  const auto with_parcels = context.store.routes_with_parcels();
   for (const auto& [name, wiring] : routes) {
     const bool has_parcels = std::count(with_parcels.begin(), with_parcels.end(), name) > 0;
-    children.push_back(route_branch(context, wiring, has_parcels));
-    children.back().route = name;
+    ChildSpec& branch = children.emplace_back(route_branch(context, wiring, has_parcels));
+    branch.route = name;
+    branch.version = wiring->version;
   }
   for (const auto& name : with_parcels) {
-    if (!routes.contains(name))
-      children.push_back(supervisor(context, "route:" + name, {relay_actor(context, name)}));
+    if (routes.contains(name)) continue;
+    children.push_back(supervisor(context, "route:" + name, {relay_actor(context, name)}));
   }
-  return supervisor(context, "root", std::move(children));
+  return children;
 }
 
 }  // namespace spillway::actors

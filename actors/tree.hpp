@@ -4,9 +4,9 @@
 
 namespace spillway::actors {
 
-/// The whole supervision tree. Routes `with_parcels` get a relay, whatever the topology now says.
-ChildSpec root_of(Context& context, const TopologyPointer& topology,
-                  const std::map<std::string, Wiring>& routes,
-                  const std::vector<std::string>& with_parcels);
+/// The root supervisor's children, and so the whole tree.
+std::vector<ChildSpec> branches_of(Context& context, const TopologyPointer& topology,
+                                   const std::map<std::string, Wiring>& routes,
+                                   std::uint64_t version);
 
 }  // namespace spillway::actors

@@ -5,13 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
-
-OPENER = build_opener(ProxyHandler({}))
+from urllib.request import Request, urlopen
 
 
 def call(path: str, method: str = "GET") -> Any:
-    with OPENER.open(Request(os.environ["REGISTRY"] + path, method=method)) as response:
+    with urlopen(Request(os.environ["REGISTRY"] + path, method=method)) as response:
         return json.load(response)
 
 

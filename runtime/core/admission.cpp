@@ -7,16 +7,15 @@
 
 namespace spillway::core {
 
-Admission::Admission(const Topology& topology, Load load)
-    : topology_{topology}, load_{std::move(load)} {
-  for (const auto& [name, route] : topology.routes) {
-    if (!route.limit.empty()) clients_[name].spec = &route;
-  }
+void Admission::join(const Topology& topology, const std::string& route) {
+  const RouteSpec& spec = topology.routes.at(route);
+  clients_[route] = {.spec = &spec};
+  for (const auto& limit : spec.limit) limits_[limit] = topology.limits.at(limit);
 }
 
 Admission::Budgets::iterator Admission::budget_of(const std::string& limit, std::string_view key,
                                                   Time now) {
-  const LimitSpec& spec = topology_.limits.at(limit);
+  const LimitSpec& spec = limits_.at(limit);
   const auto name = fmt::format("limit/{}/{}", limit, spec.per_key ? key : "");
   const auto at = budgets_.find(name);
   return at != budgets_.end() ? at : budgets_.try_emplace(name, spec, load_(name), now).first;
@@ -39,7 +38,7 @@ Permit Admission::acquire(const std::string& route, std::string_view key,
   Permit refusal;
   std::vector<const std::string*> names;
   for (std::size_t i = 0; i < limits.size(); ++i) {
-    const LimitSpec& spec = topology_.limits.at(limits[i]);
+    const LimitSpec& spec = limits_.at(limits[i]);
     if (spec.count && costs[i] > *spec.count) {
       return {.verdict = Permit::Verdict::impossible,
               .why = fmt::format("its cost of {} is above limit {}, which allows {}", costs[i],
@@ -93,7 +92,7 @@ void Admission::release(std::uint64_t handle, Time now) {
 
 void Admission::throttle(const std::string& route, std::string_view key, Time until, Time now) {
   const auto& limits = clients_.at(route).spec->limit;
-  const auto per_key = [&](const std::string& limit) { return topology_.limits.at(limit).per_key; };
+  const auto per_key = [&](const std::string& limit) { return limits_.at(limit).per_key; };
   const bool by_key = std::any_of(limits.begin(), limits.end(), per_key);
   for (const auto& limit : limits) {
     if (per_key(limit) != by_key) continue;
@@ -131,7 +130,9 @@ std::set<std::string> Admission::leave(const std::string& route, Time now) {
     if (grant.client == &clients_.at(route)) held.push_back(handle);
   }
   for (const auto handle : held) release(handle, now);
-  return end_turn(route);
+  auto others = end_turn(route);
+  clients_.erase(route);
+  return others;
 }
 
 std::vector<Admission::Unsaved> Admission::take_unsaved(Time now) {

@@ -21,7 +21,10 @@ class Admission {
   /// Gives what was saved under a budget's name.
   using Load = std::function<std::string(const std::string& name)>;
 
-  Admission(const Topology& topology, Load load);
+  explicit Admission(Load load) : load_{std::move(load)} {}
+
+  /// A route starts. Its limits are now as this topology says.
+  void join(const Topology& topology, const std::string& route);
 
   /// `costs` has one cost for each of the route's limits, in the order that it names them.
   Permit acquire(const std::string& route, std::string_view key, const std::vector<double>& costs,
@@ -49,7 +52,7 @@ class Admission {
 
  private:
   struct Client {
-    const RouteSpec* spec = nullptr;
+    const RouteSpec* spec = nullptr;  ///< Valid until it leaves.
     std::string waits_for;
     std::string waited_for;  ///< Before this turn.
     std::string key_waits_for;
@@ -75,7 +78,7 @@ class Admission {
   [[nodiscard]] bool must_yield(const Client& client, const std::string& limit) const;
   static Duration usual_duration(const Client& client);
 
-  const Topology& topology_;
+  std::map<std::string, LimitSpec> limits_;
   Load load_;
   std::map<std::string, Client> clients_;
   Budgets budgets_;

@@ -24,11 +24,10 @@ auto members(SavedBudget& b) { return std::tie(b.next_paced, b.throttled_until, 
 
 }  // namespace
 
-Budget::Budget(const LimitSpec& spec, std::string_view saved, Time now)
-    : spec_{spec}, per_{spec.per.value_or(Duration{})} {
+Budget::Budget(const LimitSpec& spec, std::string_view saved, Time now) : spec_{spec} {
   const auto before = decode<SavedBudget>(saved);
   // A clock that has stepped back must not close the limit for longer than one window.
-  next_paced_ = std::min(before.next_paced, now + per_);
+  next_paced_ = std::min(before.next_paced, now + per());
   throttled_until_ = before.throttled_until;
   for (const SavedSpend& spend : before.spent) {
     const double cost = static_cast<double>(spend.thousandths) / 1000;
@@ -38,13 +37,13 @@ Budget::Budget(const LimitSpec& spec, std::string_view saved, Time now)
 }
 
 Duration Budget::most_lateness() const {
-  return std::min<Duration>(per_ / 4, std::chrono::seconds{1});
+  return std::min<Duration>(per() / 4, std::chrono::seconds{1});
 }
 
 Time Budget::expiry_of(Time counted_at) const {
   // Rounding up bounds the log's size, and leaves a margin for the way to the server.
-  const Duration step = per_ / 400 + Duration{1};
-  return Time{((counted_at + per_).time_since_epoch() / step + 2) * step};
+  const Duration step = per() / 400 + Duration{1};
+  return Time{((counted_at + per()).time_since_epoch() / step + 2) * step};
 }
 
 Time Budget::available(const Need& need, Time now) {
@@ -67,11 +66,11 @@ Time Budget::available(const Need& need, Time now) {
 void Budget::begin(const Need& need, Time now, Time counted_at) {
   running_ += need.concurrent ? 1 : 0;
   if (!spec_.count) return;
-  const Duration catch_up = std::min<Duration>(per_ / 50, std::chrono::milliseconds{20});
+  const Duration catch_up = std::min<Duration>(per() / 50, std::chrono::milliseconds{20});
   if (spent_.empty()) next_paced_ = std::max(next_paced_, now);
   double whole = 0;
   pace_fraction_ = std::modf(
-      pace_fraction_ + static_cast<double>(per_.count()) * need.cost / *spec_.count, &whole);
+      pace_fraction_ + static_cast<double>(per().count()) * need.cost / *spec_.count, &whole);
   next_paced_ = std::max(next_paced_, now - catch_up) + Duration{std::llround(whole)};
   spent_[expiry_of(counted_at)] += need.cost;
   total_ += need.cost;

@@ -44,8 +44,9 @@ class Budget {
  private:
   [[nodiscard]] Time expiry_of(Time counted_at) const;
 
+  [[nodiscard]] Duration per() const { return spec_.per.value_or(Duration{}); }
+
   const LimitSpec& spec_;
-  Duration per_;
   std::map<Time, double> spent_;  ///< By when it leaves the window.
   double total_ = 0;
   Time next_paced_;

@@ -24,7 +24,7 @@ inline void put_varint(std::string& out, std::uint64_t value) {
 
 inline void put_bytes(std::string& out, std::string_view bytes) {
   put_varint(out, bytes.size());
-  out.append(bytes);
+  if (!bytes.empty()) out.append(bytes);
 }
 
 [[noreturn]] inline void throw_damaged() { throw StoreError{"a stored record is damaged"}; }

@@ -32,6 +32,7 @@ std::vector<Assignment> Dispatcher::dispatch(Now now) {
 
   std::vector<Assignment> assignments;
   const auto indices = parts_.slots.with_room();
+  const auto least_share = parts_.slots.least_share();
   bool draining_one = false;
   for (std::size_t i = 0; i < indices.size() && !limited_; ++i) {
     Assignment assignment{.slot = indices[i]};
@@ -44,7 +45,7 @@ std::vector<Assignment> Dispatcher::dispatch(Now now) {
     } else if (!slot.exclusive) {
       const auto sharers = (indices.size() - i) * parts_.policy.spec.batch;
       const auto share = (parts_.ready.ordinary() + sharers - 1) / sharers;
-      fill(assignment, static_cast<std::uint32_t>(share));
+      fill(assignment, std::max(static_cast<std::uint32_t>(share), least_share));
       starved_ = starved_ || (!limited_ && slot.attempts < parts_.policy.attempts_per_worker);
     }
     if (!assignment.tasks.empty()) assignments.push_back(std::move(assignment));
@@ -159,9 +160,7 @@ bool Dispatcher::take_first(Assignment& assignment, Queue& queue, bool opens_att
   if (permit.verdict == Permit::Verdict::key_waits) {
     parts_.lanes.block(entry, until);
   } else if (permit.verdict == Permit::Verdict::impossible) {
-    parts_.ledger.history_of(entry).record(
-        {.started = now_.wall, .outcome = Ending::rejected, .error = std::move(permit.why)});
-    parts_.demote(entry, Reason::rejected, now_);
+    parts_.reject(entry, std::move(permit.why), now_);
   } else {
     entry.permit = permit.handle;
     claim(assignment, entry, opens_attempt);

@@ -37,6 +37,7 @@ struct Entry {
   bool has_row = false;
   bool urgent = false;  ///< It has had its turn and lost it, so it goes first.
   bool opens_attempt = false;
+  bool condemned = false;  ///< A person has demoted it, so it ends with this claim.
 
   [[nodiscard]] bool is_retry() const { return history && history->failures > 0; }
 };

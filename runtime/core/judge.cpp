@@ -29,7 +29,9 @@ void Judge::hear(const Report& report, Now now) {
     if (entry == nullptr) continue;
     attempts += result.started && entry->opens_attempt ? 1 : 0;
     const bool probe = release(*entry);
-    if (result.trouble) {
+    if (entry->condemned && (result.trouble || !result.started)) {
+      parts_.reject(*entry, demoted_by_hand, now_);
+    } else if (result.trouble) {
       judge(*entry, *result.trouble, probe);
     } else if (!result.started || Lanes::is_overtaken(*entry)) {
       put_back(*entry);

@@ -218,6 +218,20 @@ void Lanes::wake(Time now) {
   }
 }
 
+void Lanes::pull_out(Entry& entry) {
+  rouse(*entry.lane);
+  ++entry.lane->out;
+}
+
+void Lanes::hurry(Time now) {
+  for (Entry* entry : window_.entries()) entry->due = {};
+  while (!sleepers_.empty()) {
+    Lane& lane = lane_named(sleepers_.begin()->second);
+    rouse(lane);
+    advance(lane, now);
+  }
+}
+
 void Lanes::unblock(Time now) {
   while (!sleepers_.empty() && sleepers_.rbegin()->first == never) {
     Lane& lane = lane_named(sleepers_.rbegin()->second);

@@ -67,6 +67,10 @@ class Lanes {
   /// Makes a dead letter's row live again.
   void revive(Row row, Time now);
 
+  /// Lets a waiting entry out of turn, so that it can leave.
+  void pull_out(Entry& entry);
+  /// Every lane and entry that waits for a time is due now.
+  void hurry(Time now);
   void unblock(Time now);
   void wake(Time now);
   [[nodiscard]] Time next_wake() const {

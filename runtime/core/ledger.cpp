@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <utility>
 
 #include "text/escape.hpp"
@@ -23,6 +24,14 @@ Row row_of(const Entry& entry, std::optional<std::string> lane) {
 
 std::string event_id(const std::string& stream, Position position) {
   return fmt::format("{}:{}", stream, offset_of(position));
+}
+
+std::optional<Offset> offset_in(const std::string& stream, std::string_view event) {
+  if (event.starts_with(stream + ':')) event.remove_prefix(stream.size() + 1);
+  Offset offset = 0;
+  const auto [end, error] = std::from_chars(event.begin(), event.end(), offset);
+  const bool valid = error == std::errc{} && end == event.end() && offset_of(offset) == offset;
+  return valid ? std::optional{offset} : std::nullopt;
 }
 
 Ledger::Ledger(const Policy& policy, Progress& progress, Window& window)

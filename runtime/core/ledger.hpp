@@ -59,5 +59,7 @@ class Ledger {
 
 /// `STREAM:OFFSET`.
 std::string event_id(const std::string& stream, Position position);
+/// The offset in `STREAM:OFFSET`, or in `OFFSET` alone.
+std::optional<Offset> offset_in(const std::string& stream, std::string_view event);
 
 }  // namespace spillway::core

@@ -117,6 +117,26 @@ void Route::revive(DeadRow dead, Now now) {
   parts_.lanes.revive(std::move(dead.row), now.route);
 }
 
+void Route::hurry(Now now) {
+  parts_.lanes.hurry(now.route);
+  for (const Tempo tempo : {Tempo::quick, Tempo::slow}) parts_.ledger.expect_due(tempo, {});
+  if (parts_.progress.outage) parts_.progress.outage->next_probe = now.route;
+  parts_.throttled_until = {};
+}
+
+const Entry* Route::demote(Offset offset, Now now) {
+  for (Entry* entry : parts_.window.entries()) {
+    if (entry->state == Entry::State::gone || offset_of(entry->position) != offset) continue;
+    entry->condemned = true;
+    if (entry->state == Entry::State::in_flight) return entry;
+    if (entry->state == Entry::State::ready) std::erase(parts_.ready.queue_for(*entry), entry);
+    if (entry->state == Entry::State::waiting) parts_.lanes.pull_out(*entry);
+    parts_.reject(*entry, demoted_by_hand, now);
+    return entry;
+  }
+  return nullptr;
+}
+
 Route::Effects Route::finish_turn(Now now, bool may_start) {
   Effects effects;
   parts_.lanes.unblock(now.route);

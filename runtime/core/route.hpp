@@ -46,6 +46,11 @@ class Route {
   void open_slot(std::uint32_t slot) { parts_.slots[slot].open = true; }
   void hear(const Report& report, Now now) { judge_.hear(report, now); }
   void revive(DeadRow dead, Now now);
+  /// Ends every backoff, snooze and throttle of its own. The stored due times must be cleared too.
+  void hurry(Now now);
+  /// Demotes an event that is in memory, and returns it. If it is in flight, that happens when its
+  /// worker gives it up.
+  const Entry* demote(Offset offset, Now now);
   void drop(Position position) { parts_.ledger.drop(position); }
   void notice(const std::string& kind, std::string message) {
     parts_.ledger.notice(kind, std::move(message));

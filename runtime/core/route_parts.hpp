@@ -13,6 +13,8 @@
 
 namespace spillway::core {
 
+inline constexpr const char* demoted_by_hand = "demoted by a command";
+
 /// The state of one route, as the Dispatcher and the Judge share it.
 struct RouteParts {
   RouteParts(const Policy& route_policy, Progress saved, Permits& shared_permits)
@@ -37,6 +39,13 @@ struct RouteParts {
   void demote(Entry& entry, Reason reason, Now now) {
     ledger.bury(entry, reason, now);
     lanes.leave(entry, now.route);
+  }
+
+  /// Demotes an entry that no attempt has rejected.
+  void reject(Entry& entry, std::string why, Now now) {
+    ledger.history_of(entry).record(
+        {.started = now.wall, .outcome = Ending::rejected, .error = std::move(why)});
+    demote(entry, Reason::rejected, now);
   }
 };
 

@@ -28,6 +28,7 @@ struct Slice {
   Offset demanded = 1;
   Offset from = 1;  ///< Past `demanded` if retention took the events between.
   Offset through = 0;
+  bool at_end = false;  ///< The stream had nothing more.
   /// Set if the stream was replaced: it is no longer what the route read after this offset.
   std::optional<Offset> diverged_after;
   std::vector<SliceEvent> events;

@@ -39,8 +39,14 @@ void Slots::pace(const Report& report, std::size_t attempts) {
   slot.stalled = report.stalled && slot.events > 0;
   if (attempts == 0 || policy_.spec.pull) return;
   const auto fitting = horizon * static_cast<std::int64_t>(attempts) / (report.busy + Duration{1});
+  per_millisecond_ = static_cast<std::uint32_t>(fitting * std::chrono::milliseconds{1} / horizon);
   const auto ceiling = std::min(queued_ * 2 + 1, most_events / policy_.spec.batch);
   queued_ = static_cast<std::uint32_t>(std::min<std::int64_t>(fitting, ceiling));
+}
+
+std::uint32_t Slots::least_share() const {
+  const auto is_stalled = [](const Slot& slot) { return slot.stalled; };
+  return std::any_of(slots_.begin(), slots_.end(), is_stalled) ? 0 : per_millisecond_;
 }
 
 std::uint32_t Slots::room(const Slot& slot) const {

@@ -42,6 +42,8 @@ class Slots {
 
   /// The attempts that a worker holds when all is well.
   [[nodiscard]] std::uint32_t depth() const { return policy_.attempts_per_worker + queued_; }
+  /// Fewer attempts than this are done sooner than a second worker could be woken for them.
+  [[nodiscard]] std::uint32_t least_share() const;
   [[nodiscard]] std::uint32_t exclusive_count() const { return exclusive_count_; }
   void make_exclusive(Slot& slot);
 
@@ -53,6 +55,7 @@ class Slots {
   const Policy& policy_;
   std::vector<Slot> slots_;
   std::uint32_t queued_ = 0;
+  std::uint32_t per_millisecond_ = 0;  ///< Attempts that one worker got through.
   std::uint32_t exclusive_count_ = 0;
   std::uint64_t claimed_ = 0;
   std::uint64_t serial_ = 0;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/ledger.hpp"
 #include "text/escape.hpp"
@@ -103,14 +102,11 @@ std::string dead_letter_json(const DeadLetter& letter, Format format) {
 
 DeadScan::DeadScan(store::RouteStore& state, const core::Progress& progress, DeadFilter filter)
     : state_{state}, filter_{std::move(filter)} {
-  const std::string prefix = progress.stream + ':';
-  for (std::string_view event : filter_.events) {
-    if (event.starts_with(prefix)) event.remove_prefix(prefix.size());
-    core::Offset offset = 0;
-    const auto [end, error] = std::from_chars(event.begin(), event.end(), offset);
-    if (error != std::errc{} || end != event.end() || core::offset_of(offset) != offset) continue;
+  for (const auto& event : filter_.events) {
+    const auto offset = core::offset_in(progress.stream, event);
+    if (!offset) continue;
     for (std::uint32_t generation = 0; generation <= progress.generation; ++generation) {
-      wanted_.push_back(core::position_of(generation, offset));
+      wanted_.push_back(core::position_of(generation, *offset));
     }
   }
   std::sort(wanted_.rbegin(), wanted_.rend());

@@ -55,6 +55,7 @@ core::Slice read_slice(store::StreamLog& log, const core::Demand& demand, Filter
 
   slice.storage = std::make_shared<const std::string>(std::move(found.packed));
   slice.through = found.chunks.back().landmark.last;
+  slice.at_end = slice.through == found.bounds.last;
   slice.events.reserve(slice.through + 1 - slice.from);
   std::string_view packed = *slice.storage;
   for (const store::Chunk& chunk : found.chunks) {

@@ -6,7 +6,7 @@ namespace spillway::driver {
 
 store::Appended publish(store::StreamLog& log, const StreamSpec& spec, const store::Append& append,
                         const system::Deadline& deadline) {
-  const auto appended = log.append(append, deadline);
+  auto appended = log.append(append, deadline);
   try {
     while (has_caps(spec) && enforce_caps(log, spec, system::wall_now())) {
     }

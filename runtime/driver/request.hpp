@@ -16,6 +16,8 @@ struct Request {
     resume,
     seek,
     abandon,  ///< Ends a job's run: what is retrying is demoted, and the rest is skipped.
+    hurry,    ///< Ends every backoff and snooze.
+    demote,   ///< Makes the event at `target` a dead letter.
   };
 
   Kind kind = Kind::pause;

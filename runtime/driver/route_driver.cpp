@@ -115,6 +115,10 @@ void RouteDriver::load(core::Now now) {
   }
   Pager pager{*route_, state_, now};
   for (; !slices_.empty(); slices_.erase(slices_.begin())) pager.load(slices_.front());
+  if (kind == Request::Kind::demote) {
+    pager.load_marked_rows(
+        {{core::position_of(route_->progress().generation, request_->request.target), 1}});
+  }
   pager.load_due();
 }
 
@@ -144,6 +148,17 @@ void RouteDriver::apply_request(core::Now now, Pending& pending) {
     route_->edit_progress().paused = kind == pause;
     route_->notice(kind == pause ? "paused" : "resumed", "by a command");
     pending.orders.recall = true;
+  }
+  if (kind == hurry) {
+    route_->hurry(now);
+    pending.commit.hurry = true;
+    request_->reply.count = route_->progress().counters.retrying;
+  }
+  if (const auto* entry =
+          kind == demote ? route_->demote(request_->request.target, now) : nullptr) {
+    // With no worker to end, a claim stays until its consumer or the next runtime deals with it.
+    if (setup_.crash) pending.orders.interrupt_slot = entry->mark.worker;
+    request_->reply.count = setup_.crash || !entry->mark.worker ? 1 : 0;
   }
   for (core::DeadRow& dead : std::exchange(request_->page, {})) {
     ++request_->reply.count;
@@ -178,7 +193,6 @@ RouteDriver::Orders RouteDriver::commit() {
   if (commit.changes.any) ownership_->commit(commit);
   orders.notices = std::move(commit.changes.notices);
   orders.has_parcels = !commit.parcels.empty();
-  orders.has_replies = !commit.replies.empty();
   return std::exchange(pending_, std::nullopt)->orders;
 }
 
@@ -222,7 +236,7 @@ RouteDriver::Orders RouteDriver::move_cursor(core::Now now) {
   route_.reset();
   slices_.clear();
   core::Progress progress = state_.progress().value();
-  Orders orders{.has_replies = true, .next_turn = Duration::zero()};
+  Orders orders{.next_turn = Duration::zero()};
 
   for (core::Position from = 0; abandons && progress.counters.retrying > 0;) {
     auto rows = state_.rows_from(from, 1000);

@@ -35,8 +35,8 @@ class RouteDriver {
     std::vector<Notice> notices;
     bool recall = false;     ///< Workers must hand back what they have not started.
     bool interrupt = false;  ///< And end what they have.
+    std::optional<std::uint32_t> interrupt_slot;
     bool has_parcels = false;
-    bool has_replies = false;
     std::optional<Duration> next_turn;  ///< Unless an input comes first.
   };
 

@@ -11,11 +11,14 @@ namespace spillway::driver {
 
 class SharedLimits::RoutePermits final : public core::Permits {
  public:
-  RoutePermits(SharedLimits& shared, std::string route)
+  RoutePermits(SharedLimits& shared, const Topology& topology, std::string route)
       : shared_{shared},
+        topology_{topology},
         route_{std::move(route)},
-        limits_{shared.topology_.routes.at(route_).limit},
-        costs_(limits_.size(), 1) {}
+        limits_{topology.routes.at(route_).limit},
+        costs_(limits_.size(), 1) {
+    if (!limits_.empty()) locked([&](auto& all) { all.join(topology, route_); });
+  }
 
   ~RoutePermits() override {
     end_isolation();
@@ -35,7 +38,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
   core::Permit acquire(std::string_view key, std::string_view data, bool opens_attempt) override {
     if (limits_.empty()) return {};
     for (std::size_t i = 0; i < limits_.size(); ++i) {
-      const std::string& pointer = shared_.topology_.limits.at(limits_[i]).cost;
+      const std::string& pointer = topology_.limits.at(limits_[i]).cost;
       if (pointer.empty()) continue;
       const auto text = json_.load(data) ? "" : json_.field(pointer).value_or("");
       const auto [end, error] = std::from_chars(text.begin(), text.end(), costs_[i]);
@@ -82,21 +85,21 @@ class SharedLimits::RoutePermits final : public core::Permits {
   }
 
   SharedLimits& shared_;
+  const Topology& topology_;
   std::string route_;
   const std::vector<std::string>& limits_;
   std::vector<double> costs_;
   text::JsonReader json_;
 };
 
-SharedLimits::SharedLimits(store::Store& store, const Topology& topology,
-                           std::function<void(const std::string&)> wake)
-    : store_{store},
-      topology_{topology},
-      wake_{std::move(wake)},
-      admission_{topology, [&store](const std::string& name) { return store.document(name); }} {}
+SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake)
+    : store_{store}, wake_{std::move(wake)}, admission_{[&store](const std::string& name) {
+        return store.document(name);
+      }} {}
 
-std::unique_ptr<core::Permits> SharedLimits::permits_for(const std::string& route) {
-  return std::make_unique<RoutePermits>(*this, route);
+std::unique_ptr<core::Permits> SharedLimits::permits_for(const Topology& topology,
+                                                         const std::string& route) {
+  return std::make_unique<RoutePermits>(*this, topology, route);
 }
 
 void SharedLimits::save() {

@@ -15,11 +15,10 @@ namespace spillway::driver {
 class SharedLimits {
  public:
   /// `wake` asks a route to take a turn.
-  SharedLimits(store::Store& store, const Topology& topology,
-               std::function<void(const std::string& route)> wake);
+  SharedLimits(store::Store& store, std::function<void(const std::string& route)> wake);
 
-  /// Gives back all that the route holds when it is destroyed.
-  std::unique_ptr<core::Permits> permits_for(const std::string& route);
+  /// Gives back all that the route holds when it is destroyed. The topology must outlive it.
+  std::unique_ptr<core::Permits> permits_for(const Topology& topology, const std::string& route);
 
   [[nodiscard]] std::string blocker_of(const std::string& route);
   [[nodiscard]] std::uint32_t running_under(const std::string& limit);
@@ -31,7 +30,6 @@ class SharedLimits {
   void save();
 
   store::Store& store_;
-  const Topology& topology_;
   std::function<void(const std::string&)> wake_;
   system::Moment began_;
 

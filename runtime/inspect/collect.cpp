@@ -89,6 +89,7 @@ void add_routes(Stats& stats, store::Store& store, const Topology& topology) {
     add_backlog(route, store, stored_as, progress, stats.time);
     route.state = state_of(route, progress, runs, restarting.contains(name));
     route.in_topology = spec != nullptr;
+    if (spec != nullptr) std::tie(route.to, route.dead_to) = std::tie(spec->to, spec->dead_to);
     stats.routes[name] = std::move(route);
   };
   for (const auto& [name, spec] : topology.routes) {

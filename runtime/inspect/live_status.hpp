@@ -12,7 +12,8 @@ namespace spillway {
 
 inline auto members(ActorStats& a) {
   return std::tie(a.path, a.kind, a.state, a.route, a.restarts, a.crashes_in_a_row, a.messages,
-                  a.mailbox, a.pid, a.last_error, a.restart_at, a.event, a.key, a.since);
+                  a.mailbox, a.pid, a.last_error, a.restart_at, a.event, a.key, a.since,
+                  a.crashing_since);
 }
 
 namespace inspect {

@@ -55,6 +55,8 @@ json::value as_json(const RouteStats& r) {
   const RouteActivity& a = r.activity;
   return json::object{{"state", r.state},
                       {"stream", r.stream},
+                      {"to", as_json(r.to)},
+                      {"dead_to", as_json(r.dead_to)},
                       {"in_topology", r.in_topology},
                       {"backlog", r.backlog},
                       {"in_flight", r.in_flight},

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "ingest/intake.hpp"
@@ -79,9 +78,9 @@ void JobCommands::pin(const std::filesystem::path& folder) {
       }
     });
     if (!has_content) throw RunFailed{what + " printed nothing"};
-    if (::fsync(file.get()) != 0) system::fail("cannot write " + path.string());
+    system::sync_path(path);
   }
-  ::fsync(system::open_file(folder, O_RDONLY).get());
+  system::sync_path(folder);
 }
 
 Page JobCommands::list(const std::string& after) {

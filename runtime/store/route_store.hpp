@@ -35,6 +35,7 @@ struct Commit {
   std::vector<Parcel> parcels;
   std::vector<Letter> replies;
   std::optional<Position> discard_from;  ///< Deletes the rows from there on.
+  bool hurry = false;                    ///< Makes every row and gate due.
   bool relane = false;                   ///< Lays the rows out for `progress->laning`.
 };
 

@@ -79,6 +79,9 @@ class Store {
   virtual std::string status() = 0;
   virtual void put_status(const std::string& body) = 0;
 
+  /// Copies everything, as it is at one instant, into a new data folder. Writers wait only briefly.
+  virtual void back_up(const std::filesystem::path& folder) = 0;
+
   /// Tells listeners in all processes that a topic has news. A ring may be lost, so they also poll.
   virtual void ring(const std::string& topic) = 0;
   /// Whether someone has asked for the status since it was last put, in case the ring was lost.

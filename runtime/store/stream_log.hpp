@@ -52,7 +52,8 @@ struct Appended {
   Offset first = 0;  ///< Of the stored events, unless they are delayed.
   std::uint64_t stored = 0;
   std::uint64_t duplicates = 0;
-  bool conflict = false;  ///< The bookmark was not as expected.
+  std::vector<std::uint32_t> left_out;  ///< Which events those were, counted from 0.
+  bool conflict = false;                ///< The bookmark was not as expected.
 };
 
 /// Events that were stored together.

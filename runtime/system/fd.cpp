@@ -46,11 +46,25 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return content;
 }
 
+void sync_path(const std::filesystem::path& path) {
+  if (::fsync(open_file(path, O_RDONLY).get()) != 0) fail("cannot sync " + path.string());
+}
+
+void write_file(const std::filesystem::path& path, std::string_view content) {
+  const auto draft = std::filesystem::path{path} += ".new";
+  for (const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC); !content.empty();) {
+    if (!write_some(file.get(), content)) fail("cannot write " + draft.string());
+  }
+  sync_path(draft);
+  rename(draft, path);
+  sync_path(path.parent_path());
+}
+
 void make_folders(const std::filesystem::path& path) {
   if (::access(path.c_str(), F_OK) == 0) return;
   make_folders(path.parent_path());
   if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail("cannot create " + path.string());
-  ::fsync(open_file(path.parent_path(), O_RDONLY).get());
+  sync_path(path.parent_path());
 }
 
 std::optional<std::string_view> read_some(int fd, std::span<char> buffer) {

@@ -45,6 +45,10 @@ Fd open_file(const std::filesystem::path& path, int flags);
 /// The file's first `limit` bytes.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
+/// Replaces a file whole, durably.
+void write_file(const std::filesystem::path& path, std::string_view content);
+void sync_path(const std::filesystem::path& path);
+
 /// Creates missing folders, private to their owner, and makes them durable.
 void make_folders(const std::filesystem::path& path);
 

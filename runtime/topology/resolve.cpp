@@ -1,6 +1,10 @@
 #include "topology/resolve.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
 
 #include "spillway/error.hpp"
 #include "system/host.hpp"
@@ -30,6 +34,42 @@ Topology resolve(Topology topology) {
     if (job.list.empty()) route.timeout = job.run_timeout;
   }
   return topology;
+}
+
+std::optional<Address> parse_address(const std::string& text) {
+  const auto colon = text.rfind(':');
+  if (colon == std::string::npos) return std::nullopt;
+  Address address{text.substr(0, colon)};
+  if (address.host == "localhost") address.host = "127.0.0.1";
+  const bool is_v6 = address.host.starts_with('[') && address.host.ends_with(']');
+  if (is_v6) address.host = address.host.substr(1, address.host.size() - 2);
+  in6_addr bytes{};
+  const auto [end, error] =
+      std::from_chars(&text[colon + 1], text.data() + text.size(), address.port);
+  const bool valid = error == std::errc{} && *end == '\0' &&
+                     ::inet_pton(is_v6 ? AF_INET6 : AF_INET, address.host.c_str(), &bytes) == 1;
+  return valid ? std::optional{address} : std::nullopt;
+}
+
+bool is_unchanged(const Topology& before, const Topology& after, const std::string& route) {
+  const RouteSpec& spec = after.routes.at(route);
+  if (!before.routes.contains(route) || before.routes.at(route) != spec ||
+      before.folder != after.folder || before.jobs.contains(route) != after.jobs.contains(route)) {
+    return false;
+  }
+  const auto same_events = [&](const std::string& stream) {
+    if (stream.empty()) return true;
+    StreamSpec old = before.streams.at(stream);
+    old.retention = after.streams.at(stream).retention;
+    old.follow = after.streams.at(stream).follow;
+    return old == after.streams.at(stream);
+  };
+  const auto same_limit = [&](const auto& name) {
+    return before.limits.at(name) == after.limits.at(name);
+  };
+  return same_events(spec.from) && same_events(spec.to) && same_events(spec.dead_to) &&
+         std::all_of(spec.limit.begin(), spec.limit.end(), same_limit) &&
+         (!after.jobs.contains(route) || before.jobs.at(route) == after.jobs.at(route));
 }
 
 const StreamSpec& public_stream_named(const Topology& topology, const std::string& name) {

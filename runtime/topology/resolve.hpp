@@ -19,6 +19,16 @@ inline std::filesystem::path data_folder(const Topology& topology) {
   return topology.folder / topology.data;
 }
 
+struct Address {
+  std::string host;  ///< An IP address, without brackets.
+  std::uint16_t port = 0;
+};
+/// `IP:PORT`, `[IP]:PORT` or `localhost:PORT`.
+std::optional<Address> parse_address(const std::string& text);
+
+/// Whether a route of `after` can go on just as it runs under `before`.
+bool is_unchanged(const Topology& before, const Topology& after, const std::string& route);
+
 /// Throw UsageError, with the nearest name, if there is none.
 const StreamSpec& public_stream_named(const Topology& topology, const std::string& name);
 const RouteSpec& route_named(const Topology& topology, const std::string& name);

@@ -137,6 +137,9 @@ void describe(Key& key, Topology& spec) {
   key("data", spec.data, "The folder that holds all state.");
   key("node", spec.node, "This runtime's name. The default is the host name.");
   key("shutdown_grace", spec.shutdown_grace, "How long a stop waits for running attempts.");
+  key("http", spec.http, "The address and port of the dashboard, metrics and publishing.");
+  key("http_token", spec.http_token, "The token for all of HTTP, in place of a generated one.");
+  key("publish_token", spec.publish_token, "The token that can only publish, likewise.");
   key("restart", spec.restart, "The crash-loop backoff of actors and children.");
   key("streams", spec.streams, "Durable sequences of events, by name.");
   key("routes", spec.routes, "Consumers of streams, by name.");

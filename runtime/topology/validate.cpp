@@ -10,6 +10,7 @@
 #include "text/json_reader.hpp"
 #include "text/suggest.hpp"
 #include "text/units.hpp"
+#include "topology/resolve.hpp"
 
 namespace spillway::topology {
 namespace {
@@ -269,6 +270,17 @@ void validate(const Topology& topology, Problems& problems) {
   if (names > max_names) return;
   top.require(names > 0, "", "a topology needs a stream or a job");
   top.require(!topology.data.empty(), "data", "must name a folder");
+  top.require(topology.http.empty() || parse_address(topology.http), "http",
+              "must be an IP address and a port, such as 127.0.0.1:7340 or [::1]:7340");
+  for (const auto& [key, token] :
+       {std::pair{"http_token", topology.http_token}, {"publish_token", topology.publish_token}}) {
+    const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+    top.require(
+        token.empty() || (token.size() >= 8 && std::all_of(token.begin(), token.end(), is_visible)),
+        key, "a token is at least 8 characters of ASCII, with no spaces");
+  }
+  top.require(topology.http_token.empty() || topology.http_token != topology.publish_token,
+              "publish_token", "must differ from http_token");
   top.positive("restart.backoff", topology.restart.backoff);
   top.positive("restart.max_backoff", topology.restart.max_backoff);
 

@@ -25,7 +25,7 @@ class HandlerThread {
       attempt(work);
       if (!desk_->finish(work, verdicts_, shift_)) break;
     }
-    crew_->stuck.remove(this);
+    crew_->stuck->remove(this);
   }
 
   void ask_to_stop() { stop_.request_stop(); }
@@ -34,7 +34,7 @@ class HandlerThread {
   void attempt(const Work& work) {
     verdicts_.clear();
     const core::Task& first = work.tasks[0];
-    if (first.attempt > 1 && crew_->stuck.holds(first.offset, std::chrono::milliseconds{15})) {
+    if (first.attempt > 1 && crew_->stuck->holds(first.offset, std::chrono::milliseconds{15})) {
       auto trouble =
           trouble_of(Ending::snoozed, "its earlier attempt has not returned", work.started);
       trouble->after =
@@ -110,7 +110,7 @@ class HandlerWorker final : public Worker {
   void assign(core::Assignment assignment) override {
     desk_->push(std::move(assignment));
     if (loop_) return;
-    const auto stuck = crew_->stuck.remaining().size();
+    const auto stuck = crew_->stuck->remaining().size();
     if (stuck >= std::size_t{64} + crew_->policy.workers) {
       return desk_->close(Failure{fmt::format("{} handler threads are stuck", stuck), true});
     }
@@ -150,7 +150,7 @@ class HandlerWorker final : public Worker {
     const auto work = desk_->seize(started_by, [&](const Work& seized) {
       std::vector<core::Offset> events;
       for (const core::Task& task : seized.tasks) events.push_back(task.offset);
-      crew_->stuck.add(loop_.get(), std::move(events));
+      crew_->stuck->add(loop_.get(), std::move(events));
     });
     if (!work) return;
     std::exchange(loop_, nullptr)->ask_to_stop();

@@ -30,7 +30,7 @@ struct Crew {
   process::Launcher launcher;
   Handler handler;
   BatchHandler batch_handler;
-  StuckThreads stuck;
+  std::shared_ptr<StuckThreads> stuck = std::make_shared<StuckThreads>();  ///< Outlives a reload.
   std::atomic<std::uint64_t> successes = 0;  ///< Of serve children, to compare them.
 };
 

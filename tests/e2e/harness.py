@@ -2,12 +2,14 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -122,6 +124,11 @@ class Site:
         assert runtime.poll() is None, runtime.log()
         return runtime
 
+    def serve(self):
+        """Starts a runtime whose topology has `http`, and returns its address."""
+        runtime = self.start()
+        return until(lambda: re.search(r"listening: on (\S+);", runtime.log()))[1]
+
     def drain(self, code=0):
         return self.call("run", "--until-idle", "--max-lifetime", "100s", code=code)
 
@@ -172,6 +179,17 @@ class Site:
         for process in self.processes:
             process.kill()
             process.wait()
+
+
+class Mock:
+    """The example registry, with a quota."""
+
+    def __init__(self, site, *options):
+        server = site.spawn([sys.executable, ROOT / "configs/registry/mock_registry.py", *options])
+        self.url = until(lambda: server.out.read_text().strip())
+
+    def stats(self):
+        return json.load(urllib.request.urlopen(self.url + "/stats"))
 
 
 def numbered(count, **fields):

@@ -1,23 +1,10 @@
 """Rates and concurrency that routes share."""
-import json
 import shutil
 import signal
-import sys
-import urllib.request
 
 import pytest
 
-from harness import ROOT, numbered, until
-
-
-class Mock:
-    def __init__(self, site, *options):
-        server = site.spawn([sys.executable, ROOT / "configs/registry/mock_registry.py", *options])
-        self.url = until(lambda: server.out.read_text().strip())
-
-    def stats(self):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return json.load(opener.open(self.url + "/stats"))
+from harness import ROOT, Mock, numbered, until
 
 
 def most_in_a_window(times, seconds):
@@ -26,7 +13,7 @@ def most_in_a_window(times, seconds):
 
 def test_two_routes_and_a_job_never_get_a_429(site):
     mock = Mock(site, "--count", "20", "--per", "1")
-    delete = f"exec: [curl, -sS, --noproxy, '*', -X, DELETE, '{mock.url}/tags/x'], limit: api"
+    delete = f"exec: [curl, -sS, -X, DELETE, '{mock.url}/tags/x'], limit: api"
     site.write(f"""\
         streams: {{s: {{}}, bulk: {{}}}}
         limits: {{api: {{count: 20, per: 1s}}}}

@@ -99,6 +99,29 @@ Table notice_table(const Stats& stats) {
 
 }  // namespace
 
+std::string explanation_of(const Stats& stats, const std::string& name,
+                           const std::vector<inspect::Hindrance>& hindrances) {
+  const RouteStats& route = stats.routes.at(name);
+  std::string out = fmt::format("Route {} ({}) has a backlog of {}, and {}.\n", name,
+                                coloured_state(route.state, route.state), route.backlog,
+                                text::counted(route.dead, "dead letter"));
+  for (const inspect::Hindrance& hindrance : hindrances) {
+    out += "\nHeld by: " + text::printable(hindrance.what) + '\n';
+    const auto since = hindrance.since
+                           ? fmt::format("{}, {} ago", text::format_time(*hindrance.since),
+                                         text::format_duration(stats.time - *hindrance.since))
+                           : "";
+    for (const auto& [label, value] : {std::pair{"Since", since},
+                                       {"Last error", hindrance.last_error},
+                                       {"By itself", hindrance.clears},
+                                       {"Now", hindrance.command}}) {
+      if (!value.empty())
+        out += fmt::format("  {:<12}{}\n", std::string{label} + ':', text::excerpt(value, 1000));
+    }
+  }
+  return out;
+}
+
 std::string tables_of(const Stats& stats) {
   std::string out = "The runtime is not running.\n";
   if (stats.running) {

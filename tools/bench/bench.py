@@ -7,13 +7,25 @@ import sys
 
 import footprint
 import latency
+import operating
 import throughput
 from rig import Figure
 
 # Each part, and how many times it runs.
-PARTS = [(throughput.children, 5), (throughput.streams, 3), (throughput.python, 3), (throughput.limits, 1),
-         (latency.pull, 1), (footprint.backlog, 1), (footprint.retrying, 1), (footprint.retention, 1),
-         (footprint.job, 1)]
+PARTS = [
+    (throughput.children, 5),
+    (throughput.streams, 3),
+    (throughput.python, 3),
+    (throughput.limits, 1),
+    (latency.pull, 1),
+    (footprint.backlog, 1),
+    (footprint.retrying, 1),
+    (footprint.retention, 1),
+    (footprint.job, 1),
+    (operating.inspection, 1),
+    (operating.watching, 5),
+    (operating.http, 3),
+]
 
 
 def number(value: float) -> str:
@@ -30,7 +42,13 @@ def row(runs: tuple[Figure, ...]) -> str:
         ratio, unit = f"{judged:.3g}×", "×"
     target = f"≤ {figure.at_most:g}{unit}" if figure.at_most else f"≥ {figure.at_least:g}{unit}"
     met = judged <= figure.at_most if figure.at_most else judged >= figure.at_least
-    cells = [figure.name, f"{number(ours)} {figure.unit}", beside, ratio, target + ("" if met else ", **missed**")]
+    cells = [
+        figure.name,
+        f"{number(ours)} {figure.unit}",
+        beside,
+        ratio,
+        target + ("" if met else ", **missed**"),
+    ]
     return "| " + " | ".join(cells) + " |"
 
 

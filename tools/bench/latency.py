@@ -9,10 +9,15 @@ from rig import Figure, Site, event, one_route, running
 
 def pull() -> Iterator[Figure]:
     topology = one_route({"follow": "events.jsonl"}, pull=True, concurrency=1)
-    with Site(topology) as site, open(site.folder / "events.jsonl", "a") as file, \
-            running(site.command("next", "r", "--follow"), stdout=subprocess.PIPE, text=True) as consumer, \
-            running(site.command("publish", "s"), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL, text=True) as publisher:
+    with Site(topology) as site, open(site.folder / "events.jsonl", "a") as file, running(
+        site.command("next", "r", "--follow"), stdout=subprocess.PIPE, text=True
+    ) as consumer, running(
+        site.command("publish", "s"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as publisher:
         assert consumer.stdout and publisher.stdin
         waits: list[list[float]] = [[], []]
         for number in range(200):
@@ -23,4 +28,6 @@ def pull() -> Iterator[Figure]:
             waits[number % 2].append((time.perf_counter() - start) * 1000)
             site.call("ack", "r", str(number + 1))
     appended, published = map(statistics.median, waits)
-    yield Figure("From an appended line to a waiting `next`", "ms", appended, "a published line", published, at_most=2)
+    yield Figure(
+        "From an appended line to a waiting `next`", "ms", appended, "a published line", published, at_most=2
+    )

@@ -19,6 +19,7 @@ Words = Sequence[str | Path]
 @dataclass
 class Figure:
     """One measurement, and what it is compared with in the same run."""
+
     name: str
     unit: str
     ours: float

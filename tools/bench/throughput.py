@@ -23,14 +23,22 @@ def streams() -> Iterator[Figure]:
     with redis() as socket:
         theirs = probe("redis", socket, "300000")
     with Site(one_route(handler="count")) as site:
-        yield Figure("Publish plus drain, C++ handler", "events/s", probe("handler", site.file, "2000000")["both"],
-                     "Redis Streams", theirs["both"], 10)
+        yield Figure(
+            "Publish plus drain, C++ handler",
+            "events/s",
+            probe("handler", site.file, "2000000")["both"],
+            "Redis Streams",
+            theirs["both"],
+            10,
+        )
     with Site({"streams": {"s": {}, "followed": {"follow": "events.jsonl"}}}) as site:
         path = site.events_file(MILLION)
         published = MILLION / timed(lambda: site.call("publish", "s", path))
         followed = MILLION / timed(lambda: site.call("run", "--until-idle"))
         assert [stream["last"] for stream in site.stats()["streams"].values()] == [MILLION] * 2
-    yield Figure("`spillway publish` of a file", "events/s", published, "pipelined Redis `XADD`", theirs["publish"], 5)
+    yield Figure(
+        "`spillway publish` of a file", "events/s", published, "pipelined Redis `XADD`", theirs["publish"], 5
+    )
     yield Figure("Catching up on a followed file", "events/s", followed, "`spillway publish`", published, 0.8)
 
 
@@ -41,11 +49,22 @@ def python() -> Iterator[Figure]:
         site.fill(count)
         ours = site.drain_rate(count)
         requests = site.folder / "requests"
-        requests.write_text("".join(
-            f'{{"id":"{n}","event":"s:{n}","key":null,"attempt":1,"data":{event(n)}}}\n' for n in range(count)))
+        requests.write_text(
+            "".join(
+                f'{{"id":"{n}","event":"s:{n}","key":null,"attempt":1,"data":{event(n)}}}\n'
+                for n in range(count)
+            )
+        )
         pipeline = ["sh", "-c", f'cat requests | "$@" | wc -l | grep -qx {count}', "sh", *worker]
         seconds = timed(lambda: subprocess.run(pipeline, cwd=site.folder, check=True))
-    yield Figure("Python `serve` worker with `prefetch`", "events/s", ours, "itself on a bare pipe", count / seconds, 0.8)
+    yield Figure(
+        "Python `serve` worker with `prefetch`",
+        "events/s",
+        ours,
+        "itself on a bare pipe",
+        count / seconds,
+        0.8,
+    )
 
 
 def limits() -> Iterator[Figure]:
@@ -54,4 +73,6 @@ def limits() -> Iterator[Figure]:
         with Site(topology) as site:
             paced = probe("paced", site.file, str(rate * 6))
         assert paced["fullest_second"] <= rate, f"a second held {paced['fullest_second']}"
-        yield Figure(f"A saturated limit of {rate:,} a second", "events/s", paced["rate"], "the limit", rate, 0.98)
+        yield Figure(
+            f"A saturated limit of {rate:,} a second", "events/s", paced["rate"], "the limit", rate, 0.98
+        )

@@ -11,5 +11,5 @@ install(FILES tools/cmake/spillway-config.cmake tools/cmake/dependencies.cmake
         DESTINATION ${package_folder} COMPONENT library)
 
 if(SPILLWAY_TOOLS)
-  install(TARGETS spillway-program actor-stats-program RUNTIME COMPONENT programs)
+  include(${CMAKE_CURRENT_LIST_DIR}/package.cmake)
 endif()

@@ -1,8 +1,15 @@
 #include "common/program.hpp"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
+#include "common/manual.hpp"
 #include "common/terminal.hpp"
+#include "system/fd.hpp"
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
 
@@ -10,7 +17,23 @@ namespace spillway::tools {
 
 Session::Session(const std::string& file, store::Patience patience)
     : topology{topology::resolve(Topology::load(file))},
-      store{store::open_store(topology, std::move(patience))} {}
+      store{store::open_store(topology, std::move(patience))} {
+  // Files that root made in a service's data folder would lock the service out.
+  struct stat owner {};
+  const auto state = topology::data_folder(topology) / "state.db";
+  if (::geteuid() != 0 || ::stat(state.c_str(), &owner) != 0 || owner.st_uid == 0) return;
+  if (::setgroups(0, nullptr) != 0 || ::setgid(owner.st_gid) != 0 || ::setuid(owner.st_uid) != 0) {
+    system::fail("cannot become the owner of " + state.string());
+  }
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view{"/._-"}.find(c) != std::string::npos;
+  };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  return '\'' + boost::replace_all_copy(text, "'", R"('\'')") + '\'';
+}
 
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& action,
                 const std::function<void(const std::string&)>& on_error) {
@@ -25,6 +48,12 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
   };
   try {
     app.set_version_flag("--version", app.get_name() + " " SPILLWAY_VERSION);
+    // These two are for the build, which installs what they print.
+    const std::string_view only = argc == 2 ? argv[1] : "";
+    if (only == "--print-man" || only == "--print-completion") {
+      print(only == "--print-man" ? man_page(app) : completion_script(app, "bash"));
+      return exit_ok;
+    }
     app.parse(argc, argv);
     return action();
   } catch (const CLI::ParseError& error) {

@@ -22,7 +22,7 @@ enum ExitCode : std::uint8_t {
   exit_out_of_time = 4,
 };
 
-/// A topology and its store, for a command that needs no runtime.
+/// A topology and its store, for a command that needs no runtime. Root becomes the data's owner.
 struct Session {
   explicit Session(const std::string& file, store::Patience patience = {});
 
@@ -34,6 +34,9 @@ struct Session {
 /// codes; `on_error` hears of them too.
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& action,
                 const std::function<void(const std::string&)>& on_error = {});
+
+/// Quoted, if a shell would need that.
+std::string shell_word(const std::string& text);
 
 void add_topology(CLI::App& command, std::string& file);
 CLI::Option* add_duration(CLI::App& command, const std::string& name,

@@ -44,6 +44,7 @@ void add_dead(Commands& commands);
 void add_pull(Commands& commands);
 void add_job(Commands& commands);
 void add_route_control(Commands& commands);
+void add_admin(Commands& commands);
 
 /// The last line that `next` prints.
 void print_end(const std::string& reason, const std::string& message);

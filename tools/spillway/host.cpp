@@ -9,7 +9,7 @@ namespace {
 
 /// Children inherit the limit, and old programs break on a high one, so it is raised only at need.
 void allow_enough_descriptors(const Topology& topology) {
-  rlim_t needed = 128 + topology.streams.size() * 16;
+  rlim_t needed = (topology.http.empty() ? 128 : 700) + topology.streams.size() * 16;
   for (const auto& [name, route] : topology.routes) needed += 2 + rlim_t{route.concurrency} * 9;
   for (const auto& [name, job] : topology.jobs) needed += 32 + rlim_t{job.route.concurrency} * 9;
   rlimit limit{};
@@ -22,10 +22,24 @@ void allow_enough_descriptors(const Topology& topology) {
 
 Host::Host(const Topology& topology, RuntimeOptions options, std::optional<Duration> lifetime) {
   allow_enough_descriptors(topology);
-  signals_.emplace(Signals::Options{.lifetime = lifetime, .on_second = [this] {
-                                      if (Runtime* runtime = reachable_)
-                                        runtime->stop(Duration::zero());
-                                    }});
+  const auto end_grace = [this] {
+    if (Runtime* runtime = reachable_) runtime->stop(Duration::zero());
+  };
+  const std::function<void()> reload = [this] {
+    try {
+      if (Runtime* runtime = reachable_) runtime->reload();
+    } catch (const std::exception&) {
+      return;  // A notice has said why.
+    }
+  };
+  if (options.load_topology) {
+    options.load_topology = [load = std::move(options.load_topology)] {
+      Topology loaded = load();
+      allow_enough_descriptors(loaded);
+      return loaded;
+    };
+  }
+  signals_.emplace(Signals::Options{lifetime, end_grace, options.load_topology ? reload : nullptr});
   reachable_ = &runtime_.emplace(topology, std::move(options));
 }
 

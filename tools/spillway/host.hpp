@@ -8,7 +8,8 @@
 
 namespace spillway::tools {
 
-/// A runtime in this process, with the signals that stop it. A second signal ends the grace.
+/// A runtime in this process, with the signals that stop it. A second signal ends the grace,
+/// and SIGHUP reloads, if the options say how.
 class Host {
  public:
   Host(const Topology& topology, RuntimeOptions options, std::optional<Duration> lifetime);

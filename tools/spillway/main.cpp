@@ -15,7 +15,7 @@ int main(int argc, char** argv) try {
       "3 finished but set something aside, 4 out of time with work left.");
   Commands commands{app};
   for (const auto add : {add_check, add_run, add_publish, add_read, add_dead, add_pull, add_job,
-                         add_route_control}) {
+                         add_route_control, add_admin}) {
     add(commands);
   }
   const auto on_error = [&](const std::string& message) {

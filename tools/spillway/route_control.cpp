@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "common/signals.hpp"
 #include "common/terminal.hpp"
 #include "driver/visit.hpp"
@@ -12,6 +10,7 @@
 namespace spillway::tools {
 namespace {
 
+using core::offset_in;
 using RequestKind = driver::Request::Kind;
 
 struct RouteArguments {
@@ -23,6 +22,9 @@ struct RouteArguments {
     command.add_option("route", route, "The route")->required();
     if (command.get_name() == "pause") {
       command.add_flag("--wait", wait, "Return only when its running attempts have ended");
+    } else if (command.get_name() == "demote") {
+      command.add_option("event", where, "An event that is running or retrying, such as blobs:17")
+          ->required();
     } else if (command.get_name() == "seek") {
       command
           .add_option("where,--to", where,
@@ -73,12 +75,9 @@ core::Offset target_of(store::StreamLog& log, const std::string& stream, std::st
   const store::Bounds bounds = log.bounds();
   if (where == "oldest") return bounds.first;
   if (where == "newest") return bounds.last + 1;
-  if (where.starts_with(stream + ':')) where.remove_prefix(stream.size() + 1);
-  core::Offset offset = 0;
-  if (std::from_chars(where.begin(), where.end(), offset).ptr != where.end()) {
-    return store::first_since(log, parse_moment(std::string{where}));
-  }
-  if (offset >= bounds.first && offset <= bounds.last + 1) return offset;
+  const auto offset = offset_in(stream, where);
+  if (!offset) return store::first_since(log, parse_moment(std::string{where}));
+  if (*offset >= bounds.first && *offset <= bounds.last + 1) return *offset;
   throw UsageError{fmt::format("stream {} has no offset {}; a route can go on from {} to {}",
                                stream, where, bounds.first, bounds.last + 1)};
 }
@@ -95,6 +94,31 @@ int seek_route(const RouteArguments& arguments) {
                                arguments.route, stream, reply.target,
                                text::counted(reply.skipped, "event"),
                                text::counted(reply.replayed, "event")));
+  return exit_ok;
+}
+
+int hurry_route(const RouteArguments& arguments) {
+  const auto reply = ask(Session{arguments.topology}, arguments.route, {RequestKind::hurry});
+  print_line(fmt::format("route {}: {} due now", arguments.route,
+                         text::counted(reply.count, "retrying event")));
+  return exit_ok;
+}
+
+int demote_event(const RouteArguments& arguments) {
+  const Session session{arguments.topology};
+  const auto& stream = topology::route_named(session.topology, arguments.route).from;
+  const auto offset = offset_in(stream, arguments.where);
+  if (!offset)
+    throw UsageError{
+        fmt::format("'{0}' is no event of {1}; write {1}:17", arguments.where, stream)};
+  if (ask(session, arguments.route, {RequestKind::demote, {}, *offset}).count == 0) {
+    throw Error{
+        fmt::format("route {} is not holding {}: it is settled, not reached yet, or claimed by a "
+                    "consumer or by a runtime that is gone",
+                    arguments.route, arguments.where)};
+  }
+  print_line(
+      fmt::format("{}:{} becomes a dead letter of route {}", stream, *offset, arguments.route));
   return exit_ok;
 }
 
@@ -118,6 +142,10 @@ void add_route_control(Commands& commands) {
                resume_route);
   commands.add(app, "seek", "Move a route's cursor, to skip or to replay events",
                "spillway seek sync.yaml download 2h", seek_route);
+  commands.add(app, "hurry", "Run a route's retries now, without their backoff",
+               "spillway hurry sync.yaml download", hurry_route);
+  commands.add(app, "demote", "Make a running or retrying event a dead letter now",
+               "spillway demote sync.yaml download blobs:17", demote_event);
   commands.add(app, "forget", "Delete a route's cursor, retries and dead letters",
                "spillway forget sync.yaml old-download", forget);
 }

@@ -2,8 +2,10 @@
 
 #include "common/terminal.hpp"
 #include "text/units.hpp"
+#include "tools/http/endpoints.hpp"
 #include "tools/spillway/commands.hpp"
 #include "tools/spillway/host.hpp"
+#include "tools/spillway/service_manager.hpp"
 
 namespace spillway::tools {
 namespace {
@@ -41,8 +43,8 @@ struct Totals {
 /// One `spillway run`, from its start to its exit code.
 class Run {
  public:
-  Run(const RunArguments& arguments, const Topology& topology)
-      : arguments_{arguments}, host_{topology, options(), arguments.lifetime} {}
+  explicit Run(const RunArguments& arguments)
+      : arguments_{arguments}, host_{load(), options(), arguments.lifetime} {}
 
   int go() {
     try {
@@ -53,7 +55,15 @@ class Run {
                    fmt::format("by {}, before it could start: {}", signals_.cause(), error.what()));
       return signals_.is_out_of_time() ? exit_out_of_time : exit_ok;
     }
+    std::optional<http::Endpoints> endpoints;
+    if (!runtime_.topology()->http.empty()) {
+      endpoints.emplace(runtime_, shell_word(arguments_.topology));
+      runtime_.log("listening", "on " + endpoints->url() + "; `spillway token` prints the token");
+    }
+    service_.tell("READY=1");
     const Idle idle = wait();
+    service_.tell("STOPPING=1");
+    endpoints.reset();
     runtime_.log("stopping", signals_.stopped() ? "by " + signals_.cause() : describe(idle));
     runtime_.stop();
     progress_.clear();
@@ -61,6 +71,12 @@ class Run {
   }
 
  private:
+  [[nodiscard]] Topology load() const {
+    Topology topology = Topology::load(arguments_.topology);
+    if (!arguments_.node.empty()) topology.node = arguments_.node;
+    return topology;
+  }
+
   RuntimeOptions options() {
     const auto note = [this](const Notice& notice) {
       if (notice.kind == "job_stalled" || notice.kind == "job_failed" ||
@@ -68,7 +84,10 @@ class Run {
         job_went_wrong_ = true;
       }
     };
-    return {.log_as_json = arguments_.log_format == "json", .on_notice = note};
+    return {.log_as_json = arguments_.log_format == "json",
+            .on_notice = note,
+            .load_topology = [this] { return load(); },
+            .serves_http = true};
   }
 
   static std::string describe(const Idle& idle) {
@@ -77,14 +96,16 @@ class Run {
 
   Idle wait() {
     while (!signals_.stopped()) {
+      if (service_.watchdog_interval() && runtime_.is_responsive()) service_.tell("WATCHDOG=1");
+      const Duration interval = service_.watchdog_interval().value_or(std::chrono::hours{1});
       if (!arguments_.until_idle) {
-        signals_.wait(std::chrono::hours{1});
+        signals_.wait(interval);
         continue;
       }
-      const auto slice =
-          progress_.is_shown() ? std::optional{std::chrono::milliseconds{200}} : std::nullopt;
-      Idle idle = runtime_.wait_idle(slice, signals_.token());
+      const Duration redraw = progress_.is_shown() ? std::chrono::milliseconds{200} : interval;
+      Idle idle = runtime_.wait_idle(std::min(interval, redraw), signals_.token());
       if (idle.status != Idle::Status::timed_out) return idle;
+      if (!progress_.is_shown()) continue;
       const Totals now{runtime_.stats()};
       const auto settled = now.done + now.demoted - before_.done - before_.demoted;
       progress_.show(fmt::format("{} settled, {} left", settled, now.backlog), settled,
@@ -114,6 +135,7 @@ class Run {
 
   const RunArguments& arguments_;
   std::atomic<bool> job_went_wrong_ = false;
+  const ServiceManager service_;
   Host host_;
   Runtime& runtime_ = host_.runtime();
   const Signals& signals_ = host_.signals();
@@ -121,11 +143,7 @@ class Run {
   ProgressLine progress_;
 };
 
-int run(const RunArguments& arguments) {
-  Topology topology = Topology::load(arguments.topology);
-  if (!arguments.node.empty()) topology.node = arguments.node;
-  return Run{arguments, topology}.go();
-}
+int run(const RunArguments& arguments) { return Run{arguments}.go(); }
 
 }  // namespace
 

@@ -33,6 +33,12 @@ struct RuntimeOptions {
   std::function<void(const Notice&)> on_notice;
   /// The helper that exec and serve workers need, unless there is one beside the running program.
   std::filesystem::path keeper = SPILLWAY_KEEPER_PATH;
+  /// Gives the topology for `spillway reload`, on one of the runtime's threads. Without it, that
+  /// command is refused.
+  std::function<Topology()> load_topology;
+  /// The host answers on the topology's `http` address, as `spillway run` does. The library does
+  /// not.
+  bool serves_http = false;
   /// Runs this job alone, and only when `run_job` asks.
   std::string only_job;
 };
@@ -116,12 +122,24 @@ class Runtime {
   /// no cost to their events. A later call, from another thread, may shorten the grace.
   StopReport stop(std::optional<Duration> grace = std::nullopt);
 
+  /// Changes the topology of a running runtime. If it is invalid, or differs in `data`, `node` or
+  /// `http`, this throws and the old one stays. A route that has changed finishes its running
+  /// attempts and then starts anew; the others are not touched. Of several calls, the last wins.
+  void reload(Topology topology);
+  /// The same, with what RuntimeOptions::load_topology gives.
+  void reload();
+
+  /// Whether it is running, and its root supervisor answers a message in time.
+  [[nodiscard]] bool is_responsive(Duration within = std::chrono::seconds{2}) const;
+
   /// Starts a run, or joins the one that is going, and waits for its end. Nothing if `stop` is
   /// first.
   std::optional<JobRun> run_job(const std::string& job, const std::stop_token& stop = {});
 
   // These work whether or not the runtime runs.
 
+  /// The newest, with defaults worked out, and with each job also as a route on a stream `@JOB`.
+  [[nodiscard]] std::shared_ptr<const Topology> topology() const;
   [[nodiscard]] Stats stats() const;
   /// What `wait_idle` would still wait for, in words. Empty if there is nothing.
   [[nodiscard]] std::string work_left() const;

@@ -36,6 +36,7 @@ struct RouteStats {
                 throttled = 0;
   std::uint64_t demoted = 0;  ///< Like `dead`, but it never falls.
   double lag_seconds = 0;
+  std::string to, dead_to;
   bool in_topology = true;
   RouteActivity activity;
 };
@@ -76,6 +77,7 @@ struct ActorStats {
   // What a worker is on.
   std::string event, key;
   std::optional<Time> since;
+  std::optional<Time> crashing_since;
 };
 
 struct Stats {

@@ -134,6 +134,9 @@ struct Topology {
   std::string data = "spillway.data";
   std::string node;  ///< Empty means the host name.
   Duration shutdown_grace = std::chrono::seconds{30};
+  std::string http;        ///< Empty means off.
+  std::string http_token;  ///< Empty means one that is made on first start.
+  std::string publish_token;
   RestartSpec restart;
   std::map<std::string, StreamSpec> streams;
   std::map<std::string, RouteSpec> routes;

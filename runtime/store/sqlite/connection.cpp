@@ -74,6 +74,12 @@ void Connection::script(const std::string& sql) {
   if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 
+void Connection::copy_to(Connection& target) {
+  sqlite3_backup* copy = sqlite3_backup_init(target.handle_, "main", handle_, "main");
+  const int result = copy == nullptr ? SQLITE_ERROR : sqlite3_backup_step(copy, -1);
+  if (sqlite3_backup_finish(copy) != SQLITE_OK || result != SQLITE_DONE) target.fail();
+}
+
 std::uint64_t Connection::changed_rows() const { return sqlite3_changes64(handle_); }
 
 void Connection::roll_back() noexcept {

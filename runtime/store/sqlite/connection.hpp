@@ -87,6 +87,8 @@ class Connection {
     return row.next() ? row.number(0) : 0;
   }
 
+  /// Copies the database, as this connection's transaction sees it, over another.
+  void copy_to(Connection& target);
   void script(const std::string& sql);
   void wait_until(const system::Deadline& deadline) { deadline_ = deadline; }
   void roll_back() noexcept;

@@ -37,7 +37,7 @@ std::unique_ptr<Connection> Database::connect(bool create, const system::Deadlin
   connection->script(
       fmt::format("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {};"
                   "PRAGMA journal_size_limit = {}; PRAGMA wal_autocheckpoint = {}",
-                  create ? -2048 : -512, 16 << 20, (8 << 20) / layout_.page_size));
+                  create ? -2048 : -512, 16 << 20, (4 << 20) / layout_.page_size));
   if (version == 0) {
     connection->script(fmt::format(
         "PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
@@ -151,7 +151,7 @@ void Database::lock_writer(system::Deadline deadline) {
     if (!deadline.pause()) throw busy();
   }
   if (writer_ && writer_->has_moved()) writer_.reset();
-  if (!writer_) lock_file_.emplace(std::filesystem::path{file_}.replace_extension(".lock"));
+  if (!writer_) lock_file_.emplace(lock_path_of(file_));
   while (!lock_file_->try_lock()) {
     if (!deadline.pause()) throw busy();
   }

@@ -16,6 +16,11 @@ namespace spillway::store::sqlite {
 
 inline constexpr std::uint64_t format_version = 1;
 
+/// The lock that every writer of a database holds.
+inline std::filesystem::path lock_path_of(std::filesystem::path file) {
+  return file.replace_extension(".lock");
+}
+
 struct Layout {
   const char* schema;
   int page_size;

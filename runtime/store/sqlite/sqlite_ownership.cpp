@@ -66,6 +66,10 @@ class SqliteOwnership final : public Ownership {
       if (commit.discard_from) {
         db.run("DELETE FROM aside WHERE route = ? AND position >= ?", route_, commit.discard_from);
       }
+      if (commit.hurry) {
+        db.run("UPDATE aside SET due = 0 WHERE route = ? AND due > 0", route_);
+        db.run("UPDATE gates SET due = 0 WHERE route = ? AND due > 0", route_);
+      }
       if (commit.relane) relane(db, route_, commit.progress->laning);
       for (const Parcel& parcel : commit.parcels) {
         db.run("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)", route_, parcel.stamp, parcel.stream,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "store/sqlite/backup.hpp"
 #include "store/sqlite/sqlite_route.hpp"
 #include "store/sqlite/sqlite_stream.hpp"
 #include "system/folder_watch.hpp"
@@ -121,6 +122,10 @@ class SqliteStore final : public Store {
         ::rename(draft.c_str(), (folder_ / "status").c_str()) != 0) {
       throw StoreError{"cannot write " + draft.string() + ": " + system::error_text(errno)};
     }
+  }
+
+  void back_up(const std::filesystem::path& folder) override {
+    copy_data(folder_, folder, patience_);
   }
 
   void ring(const std::string& topic) override {

@@ -85,18 +85,21 @@ Appended add_delayed(Connection& db, std::string_view packed, Time due) {
 }
 
 /// Records the events' ids. If some were known, `packed` then points at the others, in `kept`.
-std::uint64_t drop_duplicates(Connection& db, std::string_view& packed, std::string& kept) {
-  std::uint64_t duplicates = 0;
-  for (auto rest = packed; !rest.empty();) {
+std::vector<std::uint32_t> drop_duplicates(Connection& db, std::string_view& packed,
+                                           std::string& kept) {
+  std::vector<std::uint32_t> duplicates;
+  std::uint32_t index = 0;
+  for (auto rest = packed; !rest.empty(); ++index) {
     const auto from = rest;
     const auto id = core::take_event(rest).id;
     if (!id.empty() && db.run("INSERT OR IGNORE INTO ids VALUES (?)", id) == 0) {
-      if (duplicates++ == 0) kept = packed.substr(0, packed.size() - from.size());
-    } else if (duplicates > 0) {
+      if (duplicates.empty()) kept = packed.substr(0, packed.size() - from.size());
+      duplicates.push_back(index);
+    } else if (!duplicates.empty()) {
       kept += from.substr(0, from.size() - rest.size());
     }
   }
-  if (duplicates > 0) packed = kept;
+  if (!duplicates.empty()) packed = kept;
   return duplicates;
 }
 
@@ -118,9 +121,10 @@ Appended append_to(Connection& db, const Append& append) {
   }
   std::string kept;
   auto packed = append.packed;
-  const auto duplicates = drop_duplicates(db, packed, kept);
+  auto duplicates = drop_duplicates(db, packed, kept);
   Appended appended = append.due ? add_delayed(db, packed, *append.due) : add_chunks(db, packed);
-  appended.duplicates = duplicates;
+  appended.duplicates = duplicates.size();
+  appended.left_out = std::move(duplicates);
   return appended;
 }
 

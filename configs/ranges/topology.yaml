@@ -1,0 +1,20 @@
+# Catches up on a long history in parallel: one event is split into ranges, which workers share.
+# A range whose worker dies goes back to the front, so it leaves no tail to run alone at the end.
+#
+#   echo '{"first": 1, "last": 100000}' | spillway publish topology.yaml backfills
+#   spillway run topology.yaml --until-idle
+
+streams:
+  backfills:
+  ranges: {id: /first}   # Asking twice does no range twice.
+
+routes:
+  split:
+    from: backfills
+    exec: [jq, -c, '.last as $last | range(.first; $last + 1; 1000) | {first: ., last: ([. + 999, $last] | min)}']
+    to: ranges
+  fetch:
+    from: ranges
+    concurrency: 8
+    exec: [./fetch.sh, "{{/first}}", "{{/last}}"]
+    timeout: 5m

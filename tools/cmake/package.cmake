@@ -1,0 +1,27 @@
+# The programs, their manuals, and the Debian package that holds them.
+install(TARGETS spillway-program actor-stats-program RUNTIME COMPONENT programs)
+foreach(program spillway actor-stats)
+  set(made ${PROJECT_BINARY_DIR}/share)
+  install(FILES ${made}/${program}.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT programs)
+  install(FILES ${made}/${program} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+          COMPONENT programs)
+endforeach()
+install(FILES tools/package/spillway.service DESTINATION lib/systemd/system COMPONENT programs)
+install(FILES README.md TYPE DOC COMPONENT programs)
+install(DIRECTORY docs configs TYPE DOC USE_SOURCE_PERMISSIONS COMPONENT programs
+        PATTERN *.data EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+foreach(script postinst prerm)
+  configure_file(tools/package/${script}.sh package/${script} COPYONLY)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/package/${script})
+endforeach()
+set(CPACK_GENERATOR DEB)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};spillway;programs;/")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The Spillway maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "No bad event, hung child, dead worker or held lock dams a route.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "passwd, tzdata")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)
