@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <future>
-
 #include "actors/internals.hpp"
 #include "driver/publish.hpp"
 #include "driver/visit.hpp"
@@ -25,29 +23,18 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
   const StreamSpec& spec = topology::public_stream_named(*topology, stream);
   if (!options.id.empty() && events.size() > 1)
     throw UsageError{"an id names one event, not several"};
-  const auto pack = [&](std::span<const Text> part, std::span<const Text> room_for) {
-    thread_local text::JsonReader reader;
-    ingest::Intake intake{spec, &reader};
-    core::EventBatch packed;
-    std::size_t size = 0;
-    for (const Text& event : room_for) size += event.size() + options.key.size() + 8;
-    packed.packed.reserve(size);
-    for (const Text& event : part) {
-      if (const auto problem = intake.add(packed, event, {options.key, options.id})) {
-        throw InvalidEvent{fmt::format("event {} of {} for stream {}: {}",
-                                       &event - events.data() + 1, events.size(), stream,
-                                       *problem)};
-      }
+  thread_local text::JsonReader reader;
+  ingest::Intake intake{spec, &reader};
+  core::EventBatch batch;
+  std::size_t size = 0;
+  for (const Text& event : events) size += event.size() + options.key.size() + 8;
+  batch.packed.reserve(size);
+  for (const Text& event : events) {
+    if (const auto problem = intake.add(batch, event, {options.key, options.id})) {
+      throw InvalidEvent{fmt::format("event {} of {} for stream {}: {}", &event - events.data() + 1,
+                                     events.size(), stream, *problem)};
     }
-    return packed;
-  };
-  // Checking JSON takes a third of a large publish, so a second thread does part of it.
-  const auto rest =
-      events.last(spec.format == Format::json && events.size() >= 512 ? events.size() * 2 / 5 : 0);
-  auto helper = rest.empty() ? std::future<core::EventBatch>{}
-                             : std::async(std::launch::async, pack, rest, rest);
-  core::EventBatch batch = pack(events.first(events.size() - rest.size()), events);
-  if (helper.valid()) batch.packed += helper.get().packed;
+  }
   if (batch.empty()) return {};
   store::Append append{.packed = batch.packed};
   if (options.delay > Duration::zero()) append.due = system::wall_now() + options.delay;

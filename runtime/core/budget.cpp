@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/codec.hpp"
@@ -19,20 +20,37 @@ struct SavedBudget {
   Time next_paced;
   Time throttled_until;
   std::vector<SavedSpend> spent;
+  std::uint32_t count = 0;
+  Duration per{};
 };
-auto members(SavedBudget& b) { return std::tie(b.next_paced, b.throttled_until, b.spent); }
+auto members(SavedBudget& b) {
+  return std::tie(b.next_paced, b.throttled_until, b.spent, b.count, b.per);
+}
 
 }  // namespace
 
 Budget::Budget(const LimitSpec& spec, std::string_view saved, Time now) : spec_{spec} {
   const auto before = decode<SavedBudget>(saved);
-  // A clock that has stepped back must not close the limit for longer than one window.
-  next_paced_ = std::min(before.next_paced, now + per());
+  next_paced_ = before.next_paced;
   throttled_until_ = before.throttled_until;
+  paced_for_ = {before.count, before.per};
   for (const SavedSpend& spend : before.spent) {
-    const double cost = static_cast<double>(spend.thousandths) / 1000;
-    spent_[std::min(spend.expiry, expiry_of(now + most_lateness()))] += cost;
-    total_ += cost;
+    total_ += spent_[spend.expiry] = static_cast<double>(spend.thousandths) / 1000;
+  }
+  adapt(now);
+}
+
+// Neither a rate that was changed nor a clock that stepped back may close the limit for longer than
+// the present rate asks.
+void Budget::adapt(Time now) {
+  const auto [old_count, old_per] = std::exchange(paced_for_, {spec_.count.value_or(0), per()});
+  if (next_paced_ > now && old_count > 0 && spec_.count) {
+    const double scale = static_cast<double>(per().count()) / static_cast<double>(old_per.count()) *
+                         old_count / *spec_.count;
+    next_paced_ = now + std::min(per(), std::chrono::ceil<Duration>((next_paced_ - now) * scale));
+  }
+  for (const auto& [expiry, cost] : std::exchange(spent_, {})) {
+    spent_[std::min(expiry, expiry_of(now + most_lateness()))] += cost;
   }
 }
 
@@ -50,6 +68,7 @@ Time Budget::available(const Need& need, Time now) {
   if (need.concurrent && running_ >= spec_.concurrency.value_or(UINT32_MAX)) return never;
   Time time = std::max(now, throttled_until_);
   if (!spec_.count) return time;
+  if (paced_for_ != std::pair{*spec_.count, per()}) adapt(now);
   if (need.paced) time = std::max(time, next_paced_);
   for (; !spent_.empty() && spent_.begin()->first <= now; spent_.erase(spent_.begin())) {
     total_ -= spent_.begin()->second;
@@ -91,7 +110,7 @@ Time Budget::fresh_at() const {
 }
 
 std::string Budget::save() const {
-  SavedBudget saved{next_paced_, throttled_until_, {}};
+  SavedBudget saved{next_paced_, throttled_until_, {}, paced_for_.first, paced_for_.second};
   for (const auto& [expiry, cost] : spent_) {
     saved.spent.push_back({expiry, static_cast<std::uint64_t>(std::ceil(cost * 1000))});
   }

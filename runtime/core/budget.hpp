@@ -42,6 +42,7 @@ class Budget {
   [[nodiscard]] Duration most_lateness() const;
 
  private:
+  void adapt(Time now);
   [[nodiscard]] Time expiry_of(Time counted_at) const;
 
   [[nodiscard]] Duration per() const { return spec_.per.value_or(Duration{}); }
@@ -50,6 +51,7 @@ class Budget {
   std::map<Time, double> spent_;  ///< By when it leaves the window.
   double total_ = 0;
   Time next_paced_;
+  std::pair<std::uint32_t, Duration> paced_for_;  ///< The rate that those were worked out for.
   double pace_fraction_ = 0;  ///< Of a microsecond, so that fast rates stay exact.
   Time throttled_until_;
   std::uint32_t running_ = 0;

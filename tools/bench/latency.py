@@ -27,7 +27,7 @@ def pull() -> Iterator[Figure]:
             assert f'"delivery":{number + 1},' in consumer.stdout.readline()
             waits[number % 2].append((time.perf_counter() - start) * 1000)
             site.call("ack", "r", str(number + 1))
-    appended, published = map(statistics.median, waits)
+    appended, published = (statistics.median(times) for times in waits)
     yield Figure(
         "From an appended line to a waiting `next`", "ms", appended, "a published line", published, at_most=2
     )
