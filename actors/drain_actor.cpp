@@ -1,6 +1,7 @@
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
 #include "driver/drain.hpp"
+#include "topology/resolve.hpp"
 
 namespace spillway::actors {
 namespace {
@@ -35,8 +36,10 @@ class Drain {
       store_wait_.succeeded();
       if (!slice.has_news()) return;
       // Under a bulk publisher, fewer and larger slices save the route most of its commits.
+      // A feeder adds nothing until its page is done.
       const auto count = slice.through + 1 - slice.from;
-      if (count >= bulk && slice.at_end) gather_until_ = system::steady_now() + gathering;
+      if (count >= bulk && slice.at_end && !topology::is_job_stream(spec_.from))
+        gather_until_ = system::steady_now() + gathering;
       demand_.reset();
       send(route_, std::move(slice));
     } catch (const StoreError& error) {

@@ -23,7 +23,7 @@ PARTS = [
     (footprint.retention, 1),
     (footprint.job, 1),
     (operating.inspection, 1),
-    (operating.watching, 5),
+    (operating.watching, 1),
     (operating.http, 3),
 ]
 

@@ -1,11 +1,9 @@
 """Memory and disk under large backlogs, and jobs."""
-import json
-import subprocess
 import time
 from typing import Iterator
 
 from rig import Figure, Site, one_route, output_of, peak_megabytes, timed, until
-from throughput import FAST_SERVE, MILLION
+from throughput import FAST_SERVE, MILLION, PYTHON_WORKER
 
 
 def backlog() -> Iterator[Figure]:
@@ -49,30 +47,19 @@ def retention() -> Iterator[Figure]:
 
 def job() -> Iterator[Figure]:
     count = 2 * MILLION
-    with Site(one_route({"format": "text"}, **FAST_SERVE)) as site:
-        subprocess.run(
-            site.command("publish", "s"),
-            input=output_of(["seq", str(count)]),
-            text=True,
-            stdout=subprocess.DEVNULL,
-            check=True,
-        )
-        plain = site.drain_rate(count)
-    listing = f"first=$((${{SPILLWAY_AFTER:-0}} + 1)); seq $first {count} | head -n $SPILLWAY_PAGE"
-    for page in (1000, 50_000):
-        with Site(
-            {"jobs": {"r": {"list": listing, "page": page, **FAST_SERVE}}}
-        ) as site, site.runtime() as runtime:
-            until(lambda: site.stats()["running"])
-            results = []
-            seconds = timed(lambda: results.append(json.loads(site.call("job run", "r", "--json"))))
-            assert results[0]["done"] == count
-            yield Figure(
-                f"A job over 2 million items, pages of {page:,}",
-                "items/s",
-                count / seconds,
-                "a plain route",
-                plain,
-                0.5,
-            )
-            yield Figure(f"Memory of that job, pages of {page:,}", "MB", peak_megabytes(runtime), at_most=64)
+    listing = f"seq $((${{SPILLWAY_AFTER:-0}} + 1)) {count} | head -n $SPILLWAY_PAGE"
+    peaks = []
+    for name, worker in (("Python", {**FAST_SERVE, "serve": PYTHON_WORKER}), ("compiled", FAST_SERVE)):
+        with Site(one_route({"format": "text"}, **worker)) as site:
+            output_of(site.command("publish", "s"), input=output_of(["seq", str(count)]))
+            plain = site.drain_rate(count)
+        for page in (1000, 50_000):
+            with Site({"jobs": {"r": {"list": listing, "page": page, **worker}}}) as site:
+                with site.runtime() as runtime:
+                    until(lambda: site.stats()["running"])
+                    rate = count / timed(lambda: site.call("job run", "r"))
+                    peaks.append(peak_megabytes(runtime))
+                assert site.count("done") == count
+            work = f"A job over 2 million items, {name} `serve` worker, pages of {page:,}"
+            yield Figure(work, "items/s", rate, "a plain route", plain, 0.5)
+    yield Figure("Memory, the most of those jobs", "MB", max(peaks), at_most=64)

@@ -40,10 +40,17 @@ def watching() -> Iterator[Figure]:
     count = 4 * MILLION
     with Site(one_route(**FAST_SERVE)) as site:
         site.fill(count)
-        alone = site.drain_rate(count)
-        site.call("forget", "r")
-        with running(site.command("actor-stats", "--watch"), stdout=subprocess.DEVNULL):
-            watched = site.drain_rate(count)
+
+        def rate(is_watched: bool) -> float:
+            site.call("seek", "r", "oldest")
+            watch = site.command("actor-stats", "--watch") if is_watched else ["true"]
+            with running(watch, stdout=subprocess.DEVNULL):
+                return count / timed(lambda: site.call("run", "--until-idle"))
+
+        # The cost is smaller than the noise of one run, so the two take turns many times.
+        rates = [(turn % 4 in (1, 2), rate(turn % 4 in (1, 2))) for turn in range(24)]
+        assert site.count("done") == count * len(rates)
+    watched, alone = (statistics.median(r for w, r in rates if w == which) for which in (True, False))
     yield Figure("Draining under `actor-stats --watch`", "events/s", watched, "unwatched", alone, 0.98)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Iterator
 from rig import PROBE, Figure, Site, event, one_route, output_of, probe, redis, timed
 
 MILLION = 1_000_000
+PYTHON_WORKER = [sys.executable, str(Path(__file__).with_name("idle_worker.py").resolve())]
 FAST_SERVE: dict[str, Any] = {"serve": [PROBE, "worker"], "prefetch": 256}
 
 
@@ -44,8 +45,8 @@ def streams() -> Iterator[Figure]:
 
 def python() -> Iterator[Figure]:
     count = 500_000
-    worker = [sys.executable, str(Path(__file__).with_name("idle_worker.py").resolve())]
-    with Site(one_route(serve=worker, prefetch=256, concurrency=1)) as site:
+
+    with Site(one_route(serve=PYTHON_WORKER, prefetch=256, concurrency=1)) as site:
         site.fill(count)
         ours = site.drain_rate(count)
         requests = site.folder / "requests"
@@ -55,7 +56,7 @@ def python() -> Iterator[Figure]:
                 for n in range(count)
             )
         )
-        pipeline = ["sh", "-c", f'cat requests | "$@" | wc -l | grep -qx {count}', "sh", *worker]
+        pipeline = ["sh", "-c", f'cat requests | "$@" | wc -l | grep -qx {count}', "sh", *PYTHON_WORKER]
         seconds = timed(lambda: subprocess.run(pipeline, cwd=site.folder, check=True))
     yield Figure(
         "Python `serve` worker with `prefetch`",
