@@ -25,6 +25,7 @@ struct RouteWiring {
 
   struct StartFailure {
     system::Instant since;
+    system::Instant latest;
     std::string error;
   };
   /// Set while its workers cannot start.

@@ -9,6 +9,7 @@
 #include "core/ledger.hpp"
 #include "driver/route_setup.hpp"
 #include "inspect/work_left.hpp"
+#include "jobs/job_state.hpp"
 #include "jobs/launch.hpp"
 #include "topology/resolve.hpp"
 
@@ -18,7 +19,7 @@ namespace {
 /// An actor waits this long for a lock, and then reads its mailbox before it tries again.
 constexpr Duration actors_patience = std::chrono::milliseconds{250};
 /// How long a worker may fail to start before `wait_idle` gives up.
-constexpr Duration start_patience = std::chrono::seconds{10};
+constexpr Duration start_patience = std::chrono::seconds{5};
 
 }  // namespace
 
@@ -68,7 +69,9 @@ void Runtime::Internals::prepare_store(const Topology& topology, const std::stop
       for (const auto& [name, spec] : topology.routes)
         driver::check_against_state(saved, topology, name);
       for (const auto& [name, spec] : topology.streams) store::refuse_newer(store_->stream(name));
-      if (!registration_) registration_ = store_->register_runtime(topology.node);
+      if (!registration_)
+        registration_ =
+            store_->register_runtime(topology.node + jobs::only_job_remark(options_.only_job));
       for (const auto& [name, spec] : topology.routes)
         driver::ensure_state(*store_, saved, topology, name);
       for (const auto& name : driver::leftover_routes(saved, topology)) {
@@ -121,9 +124,11 @@ void Runtime::Internals::start(const std::stop_token& stop) {
 }
 
 void Runtime::Internals::reload(const std::function<Topology()>& load) {
-  const std::lock_guard lock{life_};
+  // A start that waits for the store holds the lock, and the caller may have signals to heed.
+  std::unique_lock lock{life_, std::defer_lock};
+  if (is_running()) lock.lock();
   try {
-    if (phase_ != Phase::running) throw UsageError{"only a running runtime can reload"};
+    if (!lock || !is_running()) throw UsageError{"only a running runtime can reload"};
     if (!load && !options_.load_topology)
       throw UsageError{"this runtime's host gave it no way to reload"};
     Topology loaded = load ? load() : options_.load_topology();
@@ -227,9 +232,9 @@ Idle Runtime::Internals::look_for_work(system::Instant asked) {
     if (!spec.follow.empty() && (at == caught_up.end() || at->second < asked)) {
       unread = fmt::format("stream {} is reading {}", name, spec.follow);
     }
-    if (topology::is_job_stream(name) && at == caught_up.end()) unread = "a job is starting";
+    if (topology::is_job_stream(name) && at == caught_up.end() && options_.only_job.empty())
+      unread = "a job is starting";
   }
-  if (!options_.only_job.empty()) unread.clear();
   inspect::WorkLeft left;
   try {
     left = inspect::work_left(*store_, *current);
@@ -241,7 +246,7 @@ Idle Runtime::Internals::look_for_work(system::Instant asked) {
   if (left.what.empty() && unread.empty()) return {};
   for (const auto& [name, wiring] : routes_.get()) {
     const auto failure = wiring->start_failure.get();
-    if (failure && system::steady_now() - failure->since > start_patience) {
+    if (failure && failure->latest - failure->since > start_patience) {
       return {Idle::Status::cannot_start, fmt::format("route {}: {}", name, failure->error)};
     }
   }

@@ -41,7 +41,7 @@ std::vector<ChildSpec> branches_of(Context& context, const TopologyPointer& topo
                                    std::uint64_t version) {
   std::vector children{clerk_actor(context), watcher_actor(context), reloader_actor(context)};
   for (const auto& [name, spec] : topology->streams) {
-    if (topology::is_job_stream(name) || !context.options.only_job.empty()) continue;
+    if (topology::is_job_stream(name)) continue;
     // A stream's actors hold nothing that a restart would lose.
     children.emplace_back(stream_branch(context, topology, name)).version = version;
   }

@@ -52,7 +52,8 @@ class WorkerHost {
     if (!ended.failure) return self_.exit();
     if (ended.failure->never_started) {
       wiring_->start_failure.with([&](auto& failure) {
-        failure = {failure ? failure->since : system::steady_now(), ended.failure->error};
+        const auto now = system::steady_now();
+        failure = {failure ? failure->since : now, now, ended.failure->error};
       });
     }
     self_.exit(ended.failure->error);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,8 +12,18 @@
 
 namespace spillway::core {
 
-/// Retries of timed-out attempts are paged in apart, since they get only some of the workers.
-enum class Tempo : std::uint8_t { quick, slow };
+/// Rows are paged in by these three apart, so that those which must wait keep no others on disk.
+enum class Tempo : std::uint8_t {
+  fresh,  ///< It has not failed, so even an outage lets it run.
+  quick,
+  slow,  ///< It timed out, so it gets only some of the workers.
+};
+inline constexpr std::array tempos{Tempo::fresh, Tempo::quick, Tempo::slow};
+
+inline Tempo tempo_of(const History* history) {
+  if (history == nullptr || history->failures == 0) return Tempo::fresh;
+  return history->timed_out ? Tempo::slow : Tempo::quick;
+}
 
 /// An unsettled event that is set aside with its own copy of the data: retrying, or parked.
 struct Row {
@@ -24,9 +35,7 @@ struct Row {
   Time due;
   std::optional<History> history;
 
-  [[nodiscard]] Tempo tempo() const {
-    return history && history->timed_out ? Tempo::slow : Tempo::quick;
-  }
+  [[nodiscard]] Tempo tempo() const { return tempo_of(history ? &*history : nullptr); }
 };
 
 struct DeadRow {
@@ -39,7 +48,7 @@ struct DeadRow {
 /// Says that a lane has rows, and when to look at them. Too early, or with no rows, is harmless.
 struct Gate {
   Time due;
-  Tempo tempo = Tempo::quick;
+  Tempo tempo = Tempo::fresh;
 };
 
 /// What one turn did. It is committed whole, and before any attempt that the turn ordered starts.

@@ -57,6 +57,11 @@ std::vector<Assignment> Dispatcher::dispatch(Now now) {
   return assignments;
 }
 
+void Dispatcher::rest() {
+  starved_ = false;
+  if (!parts_.isolated_serial) parts_.permits.end_isolation();
+}
+
 void Dispatcher::fill(Assignment& assignment, std::uint32_t attempts) {
   const Slot& slot = parts_.slots[assignment.slot];
   // A handler's thread works in order and stops at a failure, so it can queue a key's next events.
@@ -92,7 +97,10 @@ Dispatcher::Queue* Dispatcher::next_alone() {
   }
   if (parts_.slots.exclusive_count() >= std::max(parts_.policy.workers / 2, 1U)) return nullptr;
   if (!ready.suspects.empty()) return &ready.suspects;
-  const bool others_turn = parts_.policy.workers == 1 && retry_went_last_ && ready.ordinary() > 0;
+  // An event that always hangs must take neither a lone worker nor an outage's probes for itself.
+  const bool others_turn = parts_.outage.active() ? last_retry_was_slow_ && !ready.retries.empty()
+                                                  : parts_.policy.workers == 1 &&
+                                                        retry_went_last_ && ready.ordinary() > 0;
   return !ready.slow_retries.empty() && !others_turn && may_retry() ? &ready.slow_retries : nullptr;
 }
 
@@ -117,7 +125,10 @@ Entry* Dispatcher::open_attempt(Assignment& assignment, Queue& queue) {
   Entry& first = *queue.front();
   if (!take_first(assignment, queue, true)) return nullptr;
   retry_went_last_ = &queue == &parts_.ready.retries || &queue == &parts_.ready.slow_retries;
-  if (retry_went_last_) parts_.outage.retry_started(first.serial);
+  if (retry_went_last_) {
+    parts_.outage.retry_started(first.serial);
+    last_retry_was_slow_ = &queue == &parts_.ready.slow_retries;
+  }
   return fill_batch(assignment, first, &queue);
 }
 

@@ -14,6 +14,9 @@ class Dispatcher {
   /// Claims as much as the workers have room for.
   std::vector<Assignment> dispatch(Now now);
 
+  /// For a turn in which nothing may start.
+  void rest();
+
   /// When something that the last `dispatch` held back may go.
   [[nodiscard]] Time next_wake() const { return next_wake_; }
 
@@ -45,6 +48,7 @@ class Dispatcher {
   bool limited_ = false;  ///< A limit stops the whole route for the rest of this dispatch.
   bool starved_ = false;
   bool retry_went_last_ = false;
+  bool last_retry_was_slow_ = false;
 };
 
 /// Adds a claimed entry to an assignment.

@@ -6,13 +6,6 @@
 #include "core/invariant.hpp"
 
 namespace spillway::core {
-namespace {
-
-Tempo tempo_of(const Entry& entry) {
-  return entry.history && entry.history->timed_out ? Tempo::slow : Tempo::quick;
-}
-
-}  // namespace
 
 Lanes::Lanes(const Policy& policy, Window& window, Ledger& ledger, ReadyQueues& ready)
     : policy_{policy}, window_{window}, ledger_{ledger}, ready_{ready} {}
@@ -35,15 +28,11 @@ Lane& Lanes::lane_named(std::string_view name) {
 }
 
 void Lanes::load_gate(std::string_view name, const Gate& gate, Time now) {
-  if (is_loaded(name)) return;
+  const bool is_known = is_loaded(name);
   Lane& lane = lane_named(name);
-  lane.gated = true;
+  if (std::exchange(lane.gated, true)) return;
   lane.unread_from = 0;
-  if (gate.due > now) {
-    sleep(lane, gate);
-  } else {
-    hungry_.emplace(name);
-  }
+  if (!is_known) gate.due > now ? sleep(lane, gate) : advance(lane, now);
 }
 
 void Lanes::arrive(Entry& entry, Time now) {
@@ -78,7 +67,7 @@ void Lanes::fed(const std::string& name, Position unread_from, Time now) {
 
 void Lanes::advance(Lane& lane, Time now) {
   if (lane.out > 0) return;
-  lane.broken = false;
+  lane.broken_from = no_position;
   Entry* first = lane.entries.empty() ? nullptr : lane.entries.front();
   if (lane.sleep) {
     if (first == nullptr && lane.sleep->due != never) unload(lane);
@@ -122,9 +111,17 @@ void Lanes::leave(Entry& entry, Time now) {
 
 void Lanes::put_back(Entry& entry, Time now) {
   entry.state = Entry::State::waiting;
-  if (entry.lane == nullptr) return arrive(entry, now);
+  if (entry.lane == nullptr) {
+    if (policy_.laning == Laning::limited_keys) {
+      // It left its lane as it started. Since then the lane may have been parked, or have ended and
+      // taken with it the gate that led to this entry's row.
+      if (entry.has_row) store(entry);
+      if (!is_loaded(entry.key)) load_gate(entry.key, {}, now);
+    }
+    return arrive(entry, now);
+  }
   --entry.lane->out;
-  entry.lane->broken = true;
+  entry.lane->broken_from = std::min(entry.lane->broken_from, entry.position);
   advance(*entry.lane, now);
 }
 
@@ -136,13 +133,13 @@ void Lanes::retry_at(Entry& entry, Time due, Time now) {
     return leave(entry, now);
   }
   Lane& lane = *entry.lane;
-  const Gate gate{due, tempo_of(entry)};
+  const Gate gate{due, tempo_of(entry.history.get())};
   store_in(lane, entry);
   evict(lane, entry);
   sleep(lane, gate);
   ledger_.set_gate(lane.name, gate);
   --lane.out;
-  lane.broken = true;
+  lane.broken_from = std::min(lane.broken_from, entry.position);
   // Rows can be read again, so they need no memory while the lane sleeps.
   while (!lane.entries.empty() && lane.entries.front()->has_row &&
          lane.entries.front()->state == Entry::State::waiting) {
@@ -155,7 +152,7 @@ void Lanes::block(Entry& entry, Time until) {
   invariant(entry.lane != nullptr, "a key's limit blocked an event with no lane");
   entry.state = Entry::State::waiting;
   --entry.lane->out;
-  sleep(*entry.lane, {until, Tempo::quick});
+  sleep(*entry.lane, {until, tempo_of(entry.history.get())});
 }
 
 void Lanes::store(Entry& entry) {

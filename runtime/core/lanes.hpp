@@ -20,7 +20,7 @@ struct Lane {
   Position unread_from = no_position;  ///< No row that is not in memory comes before this.
   std::optional<Gate> sleep;           ///< Set while its first event must wait.
   bool gated = false;                  ///< The store has a gate for it.
-  bool broken = false;                 ///< An event came back, so later ones in flight are void.
+  Position broken_from = no_position;  ///< It came back, so later ones in flight are void.
 };
 
 /// The key gate: lets each lane's first event go, and holds the rest, on disk if memory is short.
@@ -52,7 +52,7 @@ class Lanes {
   [[nodiscard]] Entry* follower(const Entry& entry) const;
   /// Whether an earlier event of its lane came back, so that it must run again after that one.
   [[nodiscard]] static bool is_overtaken(const Entry& entry) {
-    return entry.lane != nullptr && entry.lane->broken;
+    return entry.lane != nullptr && entry.position > entry.lane->broken_from;
   }
 
   // What can become of an entry that is out.

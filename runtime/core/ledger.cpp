@@ -35,9 +35,7 @@ std::optional<Offset> offset_in(const std::string& stream, std::string_view even
 }
 
 Ledger::Ledger(const Policy& policy, Progress& progress, Window& window)
-    : policy_{policy}, counters_{progress.counters}, window_{window} {
-  if (counters_.aside == 0) next_due_.fill(never);
-}
+    : policy_{policy}, counters_{progress.counters}, window_{window} {}
 
 History& Ledger::history_of(Entry& entry) {
   if (!entry.history) {
@@ -89,7 +87,7 @@ void Ledger::revive(Row row) {
   --counters_.dead;
   ++counters_.aside;
   ++counters_.retrying;
-  expect_due(Tempo::quick, row.due);
+  expect_due(row.tempo(), row.due);
   changes_.put.push_back(std::move(row));
   note_change();
 }

@@ -54,7 +54,7 @@ class Ledger {
   Window& window_;
   Changes changes_;
   std::map<std::string, Tally> notices_;
-  std::array<Time, 2> next_due_{};
+  std::array<Time, tempos.size()> next_due_{};
 };
 
 /// `STREAM:OFFSET`.

@@ -103,7 +103,12 @@ std::size_t Route::room_for_due(Tempo tempo, Now now) {
   const ReadyQueues& ready = parts_.ready;
   const bool slow = tempo == Tempo::slow;
   const std::size_t page = slow ? parts_.policy.workers * 2 : capacity() / 4;
-  const std::size_t waiting = slow ? ready.slow_retries.size() : ready.retries.size();
+  std::size_t waiting = slow ? ready.slow_retries.size() : ready.retries.size();
+  if (tempo == Tempo::fresh) {
+    const std::size_t rows = parts_.window.row_count();
+    const std::size_t retries = std::min(rows, ready.retries.size() + ready.slow_retries.size());
+    waiting = std::min(ready.fresh.size(), rows - retries);
+  }
   const bool crowded =
       parts_.window.row_count() >= capacity() || parts_.window.row_bytes() >= Window::byte_budget;
   if (waiting > page / 2 || (crowded && (waiting > 0 || !dispatcher_.is_starved()))) return 0;
@@ -119,7 +124,7 @@ void Route::revive(DeadRow dead, Now now) {
 
 void Route::hurry(Now now) {
   parts_.lanes.hurry(now.route);
-  for (const Tempo tempo : {Tempo::quick, Tempo::slow}) parts_.ledger.expect_due(tempo, {});
+  for (const Tempo tempo : tempos) parts_.ledger.expect_due(tempo, {});
   if (parts_.progress.outage) parts_.progress.outage->next_probe = now.route;
   parts_.throttled_until = {};
 }
@@ -145,7 +150,7 @@ Route::Effects Route::finish_turn(Now now, bool may_start) {
     effects.assignments = dispatcher_.dispatch(now);
     effects.next_turn =
         std::min({dispatcher_.next_wake(), make_room(now), parts_.lanes.next_wake()});
-    for (const Tempo tempo : {Tempo::quick, Tempo::slow}) {
+    for (const Tempo tempo : tempos) {
       // What is due and has no room waits for a report, not for the clock.
       const Time due = parts_.ledger.next_due(tempo);
       if (due > now.route || room_for_due(tempo, now) > 0) {
@@ -153,8 +158,8 @@ Route::Effects Route::finish_turn(Now now, bool may_start) {
       }
     }
     if (!parts_.lanes.hungry().empty()) effects.next_turn = now.route;
-  } else if (!parts_.isolated_serial) {
-    parts_.permits.end_isolation();
+  } else {
+    dispatcher_.rest();
   }
   effects.changes = parts_.ledger.take_changes(now);
   if (!effects.changes.any) return effects;

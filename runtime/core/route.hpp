@@ -77,8 +77,9 @@ class Route {
   [[nodiscard]] Time throttled_until() const { return parts_.throttled_until; }
   /// The earliest that a retry may be due.
   [[nodiscard]] Time next_due() {
-    return std::min({parts_.ledger.next_due(Tempo::quick), parts_.ledger.next_due(Tempo::slow),
-                     parts_.lanes.next_wake()});
+    Time next = parts_.lanes.next_wake();
+    for (const Tempo tempo : tempos) next = std::min(next, parts_.ledger.next_due(tempo));
+    return next;
   }
   /// What a slot has claimed.
   [[nodiscard]] Assignment claims_of(std::uint32_t slot) const;

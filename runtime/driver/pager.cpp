@@ -34,7 +34,7 @@ void Pager::load_marked_rows(const std::vector<core::Span>& spans) {
 }
 
 void Pager::load_due() {
-  for (const auto tempo : {core::Tempo::quick, core::Tempo::slow}) {
+  for (const auto tempo : core::tempos) {
     const auto room = route_.room_for_due(tempo, now_);
     if (room == 0) continue;
     const Time next_gate = load_due_gates(tempo, room);
@@ -47,8 +47,7 @@ Time Pager::load_due_gates(core::Tempo tempo, std::size_t room) {
   if (route_.progress().laning == core::Laning::none) return core::never;
   const std::size_t limit = room + route_.lanes().count() + 1;
   for (const auto& [lane, gate] : state_.gates_by_due(tempo, limit)) {
-    if (route_.lanes().is_loaded(lane)) continue;
-    if (gate.due > now_.route || room-- == 0) return gate.due;
+    if (!route_.lanes().is_loaded(lane) && (gate.due > now_.route || room-- == 0)) return gate.due;
     route_.load_gate(lane, gate, now_);
   }
   return core::never;

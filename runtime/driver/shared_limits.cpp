@@ -33,6 +33,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
     if (limits_.empty()) return;
     wake(locked([&](auto& all) { return all.end_turn(route_); }));
     shared_.save();
+    if (unreadable_) std::rethrow_exception(std::exchange(unreadable_, nullptr));
   }
 
   core::Permit acquire(std::string_view key, std::string_view data, bool opens_attempt) override {
@@ -48,8 +49,14 @@ class SharedLimits::RoutePermits final : public core::Permits {
                                    limits_[i], pointer)};
       }
     }
-    return locked(
-        [&](auto& all) { return all.acquire(route_, key, costs_, opens_attempt, shared_.now()); });
+    try {
+      return locked([&](auto& all) {
+        return all.acquire(route_, key, costs_, opens_attempt, shared_.now());
+      });
+    } catch (const StoreError&) {
+      unreadable_ = std::current_exception();  // The core cannot be left half way through a turn.
+      return {.verdict = core::Permit::Verdict::route_waits, .wait = Duration::zero()};
+    }
   }
 
   void release(std::uint64_t handle) override {
@@ -58,8 +65,13 @@ class SharedLimits::RoutePermits final : public core::Permits {
 
   bool throttle(std::string_view key, Duration wait) override {
     if (limits_.empty()) return false;
-    locked([&](auto& all) { all.throttle(route_, key, shared_.now() + wait, shared_.now()); });
-    return true;
+    try {
+      locked([&](auto& all) { all.throttle(route_, key, shared_.now() + wait, shared_.now()); });
+      return true;
+    } catch (const StoreError&) {
+      unreadable_ = std::current_exception();
+      return false;
+    }
   }
 
   bool begin_isolation() override {
@@ -90,6 +102,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
   const std::vector<std::string>& limits_;
   std::vector<double> costs_;
   text::JsonReader json_;
+  std::exception_ptr unreadable_;
 };
 
 SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake)

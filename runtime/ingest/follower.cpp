@@ -108,7 +108,9 @@ void Follower::load() {
           fmt::format("{} was truncated, replaced or deleted, and no rotated copy of it was found; "
                       "any lines after line {} (byte {}) of the old file are lost",
                       path_.string(), saved.current.lines, saved.current.bytes));
+    // Only its time now says which rotations are newer than what was read.
     current_ = {.position = {.modified = saved.current.modified}};
+    previous_ = {};
     commit({});
   }
 }

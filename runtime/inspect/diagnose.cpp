@@ -187,7 +187,7 @@ class Diagnosis {
   /// The oldest few. A key's retrying event is behind its gate, however many are parked before it.
   std::vector<core::Row> retrying_rows() {
     std::vector<core::Row> rows;
-    for (const auto tempo : {core::Tempo::slow, core::Tempo::quick}) {
+    for (const auto tempo : core::tempos) {
       for (const auto& [lane, gate] : state_.gates_by_due(tempo, most_named)) {
         for (auto& row : state_.lane_rows(lane, 0, 1)) rows.push_back(std::move(row));
       }

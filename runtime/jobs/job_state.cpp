@@ -31,6 +31,12 @@ JobRun current_run(store::Store& store, const std::string& job, const JobState& 
 std::optional<JobRun> request_run(store::Store& store, const std::string& job,
                                   const std::function<void(const JobRun&, bool)>& watch,
                                   const std::stop_token& stop) {
+  const auto runtime = store.registered_runtime().value_or("");
+  if (runtime.find(only_job_words) != std::string::npos &&
+      runtime.find(only_job_remark(job) + ',') == std::string::npos) {
+    throw Error{"another job is being run by hand (" + runtime +
+                "); wait for it, or use `spillway run`"};
+  }
   const auto inbox = topology::job_stream(job);
   const auto id = store.route(inbox).post({});
   store.ring(store::route_topic(inbox));

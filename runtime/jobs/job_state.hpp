@@ -52,6 +52,12 @@ inline auto members(JobState& s) {
                   s.demoted_before, s.history, s.answers);
 }
 
+/// How a runtime that runs one job alone says so when it registers.
+inline constexpr std::string_view only_job_words = ", only for job ";
+inline std::string only_job_remark(const std::string& job) {
+  return job.empty() ? job : std::string{only_job_words} + job;
+}
+
 JobState load_job(store::Store& store, const std::string& job);
 void save_job(store::Store& store, const std::string& job, const JobState& state);
 

@@ -42,6 +42,7 @@ class Warden {
                          [&](error_code) { context_.stop(); });
     await_instruction();
     await_orphans();
+    tell({News::Kind::ready});
     context_.run();
   }
 

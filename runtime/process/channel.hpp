@@ -34,7 +34,7 @@ inline auto members(Instruction& i) {
 }
 
 struct News {
-  enum class Kind : std::uint8_t { started, not_started, ended };
+  enum class Kind : std::uint8_t { ready, started, not_started, ended };
 
   Kind kind = Kind::started;
   int value = 0;  ///< The pid, the errno, or the wait status.

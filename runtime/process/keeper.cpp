@@ -22,7 +22,7 @@ Keeper::Keeper(Launcher& launcher, const std::stop_token& stop) : launcher_{laun
     throw CannotStart{"cannot make a socket for a keeper: " + system::error_text(errno)};
   }
   socket_ = system::Fd{ends[0]};
-  const system::Fd theirs{ends[1]};
+  system::Fd theirs{ends[1]};
   const auto& program = launcher.settings().keeper;
   const auto [pid, error] =
       spawn({program}, launcher.environment(), "/", std::array{-1, -1, -1, theirs.get(), lock});
@@ -31,6 +31,11 @@ Keeper::Keeper(Launcher& launcher, const std::stop_token& stop) : launcher_{laun
         fmt::format("cannot start {}: {}", program.string(), system::error_text(error))};
   }
   process_ = open_process(pid);
+  theirs.close();
+  if (receive_frame(fd(), answer_deadline())) return;
+  close();
+  throw CannotStart{program.string() +
+                    " ended before it was ready; is the system out of processes?"};
 }
 
 Keeper::~Keeper() { close(); }
@@ -45,8 +50,8 @@ void Keeper::close() {
   }
   socket_.close();
   std::array<pollfd, 1> exited{{{process_.get(), POLLIN, 0}}};
-  system::poll_until(exited, deadline);
-  if (exited[0].revents == 0) {
+  if (process_) system::poll_until(exited, deadline);
+  if (process_ && exited[0].revents == 0) {
     launcher_.settings().warn_of_survivors("a child cannot be killed; going on beside it");
   }
   siginfo_t ignored{};

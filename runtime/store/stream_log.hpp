@@ -78,7 +78,7 @@ class StreamLog {
   virtual ~StreamLog() = default;
 
   /// Returns once the events are synced. One whose id is still kept is left out.
-  virtual Appended append(const Append& append, system::Deadline deadline) = 0;
+  virtual Appended append(const Append& append, const system::Deadline& deadline) = 0;
   /// Gives offsets to some of the delayed events that are due. Returns how many.
   virtual std::uint64_t release_delayed(Time now) = 0;
   virtual std::string bookmark(const std::string& source) = 0;

@@ -14,12 +14,14 @@ FolderWatch::FolderWatch(const std::filesystem::path& folder, std::uint32_t inot
                          std::function<void(const std::string&)> changed)
     : inotify_{::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)} {
   if (::inotify_add_watch(inotify_.get(), folder.c_str(), inotify_mask) < 0) return;
+  std::ignore = stop_.fd();  // If that fails, it must be here, and not on the thread.
   thread_ = std::thread{[this, changed = std::move(changed)] { run(changed); }};
 }
 
 FolderWatch::~FolderWatch() {
+  if (!thread_.joinable()) return;
   stop_.signal();
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
 }
 
 void FolderWatch::run(const std::function<void(const std::string&)>& changed) const {

@@ -88,8 +88,9 @@ Log::Log(bool as_json, Sink sink) : queue_{std::make_shared<Queue>()} {
 
 Log::~Log() {
   std::unique_lock lock{queue_->mutex};
-  queue_->changed.wait_for(lock, log_patience * 2,
-                           [&] { return queue_->lines.empty() && !queue_->writing; });
+  while ((queue_->writing || !queue_->lines.empty()) &&
+         queue_->changed.wait_for(lock, log_patience * 2) == std::cv_status::no_timeout) {
+  }
   queue_->closed = true;
   queue_->changed.notify_all();
 }

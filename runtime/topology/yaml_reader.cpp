@@ -25,7 +25,7 @@ std::optional<Number> parse_number(std::string_view text) {
 /// Reads one node into one member. The member's type decides what the node must be.
 class Reader {
  public:
-  Reader(const Node& node, std::string path, Problems& problems)
+  Reader(const YamlNode& node, std::string path, Problems& problems)
       : node_{node}, path_{std::move(path)}, problems_{problems} {}
 
   void read(std::string& member) { member = expanded().value_or(member); }
@@ -61,15 +61,15 @@ class Reader {
   }
 
   void read(AsCommand command) {
-    if (node_.kind == Node::Kind::scalar && !node_.text.empty()) {
+    if (node_.kind == YamlNode::Kind::scalar && !node_.text.empty()) {
       command.member = {"/bin/sh", "-c", node_.text};
       return;
     }
-    if (node_.kind != Node::Kind::list || node_.values.empty()) {
+    if (node_.kind != YamlNode::Kind::list || node_.values.empty()) {
       return refuse("a command: a list of arguments, or a string for the shell");
     }
     for (const auto& argument : node_.values) {
-      if (argument->kind != Node::Kind::scalar) {
+      if (argument->kind != YamlNode::Kind::scalar) {
         problems_.add(argument->place, path_,
                       R"(an argument must be text; quote a template, as in "{{}}")");
       }
@@ -78,8 +78,9 @@ class Reader {
   }
 
   void read(AsCommands commands) {
-    each_entry(
-        [&](const Node& key, Reader value) { value.read(AsCommand{commands.member[key.text]}); });
+    each_entry([&](const YamlNode& key, Reader value) {
+      value.read(AsCommand{commands.member[key.text]});
+    });
   }
 
   template <class Choice>
@@ -99,20 +100,20 @@ class Reader {
 
   template <class Value>
   void read(std::vector<Value>& member) {
-    if (node_.kind != Node::Kind::list) return read(member.emplace_back());
+    if (node_.kind != YamlNode::Kind::list) return read(member.emplace_back());
     for (const auto& item : node_.values)
       Reader{*item, path_, problems_}.read(member.emplace_back());
   }
 
   template <class Value>
   void read(std::map<std::string, Value>& member) {
-    each_entry([&](const Node& key, Reader value) { value.read(member[key.text]); });
+    each_entry([&](const YamlNode& key, Reader value) { value.read(member[key.text]); });
   }
 
   template <class Spec>
   requires std::is_aggregate_v<Spec>
   void read(Spec& spec) {
-    each_entry([&](const Node& key, Reader value) {
+    each_entry([&](const YamlNode& key, Reader value) {
       std::vector<std::string> names;
       auto read_if_named = [&](const char* name, auto&& member, const char* /*help*/) {
         if (names.emplace_back(name) == key.text) value.read(member);
@@ -126,23 +127,23 @@ class Reader {
   }
 
  private:
-  void each_entry(const std::function<void(const Node&, Reader)>& visit) {
-    if (node_.kind != Node::Kind::map && node_.kind != Node::Kind::empty) {
+  void each_entry(const std::function<void(const YamlNode&, Reader)>& visit) {
+    if (node_.kind != YamlNode::Kind::map && node_.kind != YamlNode::Kind::empty) {
       return refuse("keys and values");
     }
     for (std::size_t i = 0; i < node_.keys.size(); ++i) {
-      const Node& key = *node_.keys[i];
+      const YamlNode& key = *node_.keys[i];
       const auto path = path_.empty() ? key.text : path_ + '.' + key.text;
       problems_.locate(path, key.place);
-      Node value = *node_.values[i];
-      if (value.kind == Node::Kind::empty) value.place = key.place;
+      YamlNode value = *node_.values[i];
+      if (value.kind == YamlNode::Kind::empty) value.place = key.place;
       visit(key, Reader{value, path, problems_});
     }
   }
 
   template <class Member, class Parse>
   void convert(Member& member, const std::string& expected, Parse parse) {
-    if (node_.kind != Node::Kind::scalar) return refuse(expected);
+    if (node_.kind != YamlNode::Kind::scalar) return refuse(expected);
     const auto text = expanded();
     if (!text) return;
     const auto value = parse(*text);
@@ -152,7 +153,7 @@ class Reader {
 
   /// The scalar with each `${NAME}` replaced. `$${` stands for `${`.
   std::optional<std::string> expanded() {
-    if (node_.kind != Node::Kind::scalar) {
+    if (node_.kind != YamlNode::Kind::scalar) {
       refuse("text");
       return std::nullopt;
     }
@@ -180,20 +181,20 @@ class Reader {
   // Quotes the text as typed, so that no secret from the environment is shown.
   void refuse(const std::string& expected) {
     constexpr std::array kinds{"nothing", "", "a list", "a map"};
-    const auto found = node_.kind == Node::Kind::scalar
+    const auto found = node_.kind == YamlNode::Kind::scalar
                            ? fmt::format("'{}'", text::excerpt(node_.text))
                            : kinds.at(static_cast<std::size_t>(node_.kind));
     problems_.add(node_.place, path_, fmt::format("expected {}, but found {}", expected, found));
   }
 
-  const Node& node_;
+  const YamlNode& node_;
   std::string path_;
   Problems& problems_;
 };
 
 }  // namespace
 
-void read_yaml(const Node& root, Topology& topology, Problems& problems) {
+void read_yaml(const YamlNode& root, Topology& topology, Problems& problems) {
   problems.locate("", root.place);
   Reader{root, "", problems}.read(topology);
 }

@@ -7,6 +7,6 @@
 namespace spillway::topology {
 
 /// Fills `topology` from a YAML tree as the schema says, and tells `problems` where each key is.
-void read_yaml(const Node& root, Topology& topology, Problems& problems);
+void read_yaml(const YamlNode& root, Topology& topology, Problems& problems);
 
 }  // namespace spillway::topology

@@ -26,7 +26,7 @@ class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(std::string_view source, Problems& problems) : source_{source}, problems_{problems} {}
 
-  [[nodiscard]] Node::Pointer root() const { return root_; }
+  [[nodiscard]] YamlNode::Pointer root() const { return root_; }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -35,7 +35,7 @@ class TreeBuilder final : public YAML::EventHandler {
     const auto rest = source_.substr(std::min<std::size_t>(mark.pos, source_.size()));
     const std::string word{rest.substr(0, rest.find_first_of(" \t\n,]}"))};
     const bool typed = word == "~" || word == "null" || word == "Null" || word == "NULL";
-    add({.kind = typed ? Node::Kind::scalar : Node::Kind::empty,
+    add({.kind = typed ? YamlNode::Kind::scalar : YamlNode::Kind::empty,
          .place = place_of(mark),
          .text = typed ? word : ""},
         anchor);
@@ -46,7 +46,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (tag.size() > 1 && tag.starts_with('!')) {
       problems_.add(place_of(mark), "", fmt::format("YAML reads '{}' as a tag; quote it", tag));
     }
-    add({Node::Kind::scalar, place_of(mark), value, {}, {}, value.size() + 1}, anchor);
+    add({YamlNode::Kind::scalar, place_of(mark), value, {}, {}, value.size() + 1}, anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -57,22 +57,22 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(Node::Kind::list, mark, anchor);
+    open(YamlNode::Kind::list, mark, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(Node::Kind::map, mark, anchor);
+    open(YamlNode::Kind::map, mark, anchor);
   }
   void OnMapEnd() override { close(); }
 
  private:
   struct Open {
-    Node node;
+    YamlNode node;
     YAML::anchor_t anchor;
   };
 
-  void open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  void open(YamlNode::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
     if (open_.size() == max_depth) {
       throw YAML::ParserException{mark, fmt::format("nested more than {} deep", max_depth)};
     }
@@ -82,31 +82,31 @@ class TreeBuilder final : public YAML::EventHandler {
   void close() {
     Open closed = std::move(open_.back());
     open_.pop_back();
-    if (closed.node.kind == Node::Kind::map) resolve_keys(closed.node);
+    if (closed.node.kind == YamlNode::Kind::map) resolve_keys(closed.node);
     add(std::move(closed.node), closed.anchor);
   }
 
-  void add(Node node, YAML::anchor_t anchor) {
+  void add(YamlNode node, YAML::anchor_t anchor) {
     YAML::Mark mark;
     mark.line = node.place.line - 1;
     mark.column = node.place.column - 1;
-    const auto shared = std::make_shared<const Node>(std::move(node));
+    const auto shared = std::make_shared<const YamlNode>(std::move(node));
     if (anchor != YAML::NullAnchor) anchors_[anchor] = shared;
     attach(shared, mark);
   }
 
-  void attach(const Node::Pointer& child, const YAML::Mark& mark) {
+  void attach(const YamlNode::Pointer& child, const YAML::Mark& mark) {
     if (open_.empty()) {
       if (!root_) {
         root_ = child;
-      } else if (child->kind != Node::Kind::empty) {
+      } else if (child->kind != YamlNode::Kind::empty) {
         throw YAML::ParserException{mark, "a topology is one YAML document, and this is a second"};
       }
       return;
     }
-    Node& parent = open_.back().node;
+    YamlNode& parent = open_.back().node;
     const bool is_key =
-        parent.kind == Node::Kind::map && parent.keys.size() == parent.values.size();
+        parent.kind == YamlNode::Kind::map && parent.keys.size() == parent.values.size();
     (is_key ? parent.keys : parent.values).push_back(child);
     parent.weight += child->weight;
     if (parent.weight > max_weight) {
@@ -115,20 +115,20 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   /// Drops repeated keys, and replaces `<<` with the keys that it brings.
-  void resolve_keys(Node& map) {
+  void resolve_keys(YamlNode& map) {
     const auto keys = std::exchange(map.keys, {});
     const auto values = std::exchange(map.values, {});
     std::map<std::string_view, int> lines;
-    const auto keep = [&](const Node::Pointer& key, const Node::Pointer& value) {
+    const auto keep = [&](const YamlNode::Pointer& key, const YamlNode::Pointer& value) {
       if (!lines.try_emplace(key->text, key->place.line).second) return false;
       map.keys.push_back(key);
       map.values.push_back(value);
       return true;
     };
-    std::vector<Node::Pointer> merged;
+    std::vector<YamlNode::Pointer> merged;
     for (std::size_t i = 0; i < keys.size(); ++i) {
       if (keys[i]->text == "<<") {
-        const bool many = values[i]->kind == Node::Kind::list;
+        const bool many = values[i]->kind == YamlNode::Kind::list;
         for (const auto& source : many ? values[i]->values : std::vector{values[i]}) {
           merged.push_back(source);
         }
@@ -139,7 +139,8 @@ class TreeBuilder final : public YAML::EventHandler {
       }
     }
     for (const auto& source : merged) {
-      if (source->kind != Node::Kind::map) problems_.add(source->place, "", "<< merges only maps");
+      if (source->kind != YamlNode::Kind::map)
+        problems_.add(source->place, "", "<< merges only maps");
       for (std::size_t i = 0; i < source->keys.size(); ++i)
         keep(source->keys[i], source->values[i]);
     }
@@ -148,8 +149,8 @@ class TreeBuilder final : public YAML::EventHandler {
   std::string_view source_;
   Problems& problems_;
   std::vector<Open> open_;
-  std::map<YAML::anchor_t, Node::Pointer> anchors_;
-  Node::Pointer root_;
+  std::map<YAML::anchor_t, YamlNode::Pointer> anchors_;
+  YamlNode::Pointer root_;
 };
 
 /// Refuses, in one message, text whose fault YAML would report as something else.
@@ -177,7 +178,7 @@ void check_text(const std::string& source, int failed_line, Problems& problems) 
 
 }  // namespace
 
-Node::Pointer parse_yaml(std::string_view yaml, Problems& problems) {
+YamlNode::Pointer parse_yaml(std::string_view yaml, Problems& problems) {
   if (yaml.size() > max_topology_size) {
     problems.add("", "a topology may be at most " + text::format_size(max_topology_size));
     problems.raise();
@@ -197,7 +198,8 @@ Node::Pointer parse_yaml(std::string_view yaml, Problems& problems) {
     problems.add(place_of(error.mark), "", error.msg);
     problems.raise();
   }
-  return builder.root() ? builder.root() : std::make_shared<const Node>(Node{.place = {1, 1}});
+  return builder.root() ? builder.root()
+                        : std::make_shared<const YamlNode>(YamlNode{.place = {1, 1}});
 }
 
 }  // namespace spillway::topology

@@ -12,9 +12,9 @@ namespace spillway::topology {
 inline constexpr std::size_t max_topology_size = std::size_t{4} << 20U;
 
 /// YAML with aliases and merges resolved, and every scalar as it was typed.
-struct Node {
+struct YamlNode {
   enum class Kind : std::uint8_t { empty, scalar, list, map };
-  using Pointer = std::shared_ptr<const Node>;
+  using Pointer = std::shared_ptr<const YamlNode>;
 
   Kind kind = Kind::empty;
   Place place;
@@ -25,6 +25,6 @@ struct Node {
 };
 
 /// Throws TopologyError if the text cannot be read at all; lesser faults go to `problems`.
-Node::Pointer parse_yaml(std::string_view yaml, Problems& problems);
+YamlNode::Pointer parse_yaml(std::string_view yaml, Problems& problems);
 
 }  // namespace spillway::topology

@@ -33,17 +33,21 @@ class HandlerThread {
  private:
   void attempt(const Work& work) {
     verdicts_.clear();
-    const core::Task& first = work.tasks[0];
-    if (first.attempt > 1 && crew_->stuck->holds(first.offset, std::chrono::milliseconds{15})) {
-      auto trouble =
-          trouble_of(Ending::snoozed, "its earlier attempt has not returned", work.started);
-      trouble->after =
-          std::clamp<Duration>(crew_->policy.spec.retry.backoff, std::chrono::milliseconds{100},
-                               std::chrono::seconds{5});
-      verdicts_.push_back({std::move(trouble)});
-      return;
-    }
+    const auto is_held = [&](const core::Task& task) {
+      return crew_->stuck->holds(task.offset, std::chrono::milliseconds{15});
+    };
+    if (std::any_of(work.tasks.begin(), work.tasks.end(), is_held)) return wait_for_earlier(work);
     if (const auto thrown = error_of([&] { call(work); })) fail(work, *thrown);
+  }
+
+  void wait_for_earlier(const Work& work) {
+    auto trouble =
+        trouble_of(Ending::snoozed, "its earlier attempt has not returned", work.started);
+    trouble->after = std::clamp<Duration>(crew_->policy.spec.retry.backoff,
+                                          std::chrono::milliseconds{100}, std::chrono::seconds{5});
+    trouble->suspects =
+        static_cast<std::uint32_t>(work.tasks.size());  // Only those held must wait.
+    verdicts_.push_back({std::move(trouble)});
   }
 
   void call(const Work& work) {
@@ -153,7 +157,8 @@ class HandlerWorker final : public Worker {
       crew_->stuck->add(loop_.get(), std::move(events));
     });
     if (!work) return;
-    std::exchange(loop_, nullptr)->ask_to_stop();
+    // This runs the handler's stop callbacks, which may block as the handler does.
+    std::thread{[loop = std::exchange(loop_, nullptr)] { loop->ask_to_stop(); }}.detach();
     thread_.detach();
     const bool timed_out = ending == Ending::timeout;
     const Verdict verdict{trouble_of(ending, Limit{{}, Ending::timeout}.describe(crew_->policy),

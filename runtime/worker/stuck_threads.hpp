@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -18,16 +19,19 @@ class StuckThreads {
   void add(Id thread, std::vector<core::Offset> events) {
     const std::lock_guard lock{mutex_};
     events_[thread] = std::move(events);
+    any_ = true;
   }
 
   void remove(Id thread) {
     const std::lock_guard lock{mutex_};
     events_.erase(thread);
+    any_ = !events_.empty();
     returned_.notify_all();
   }
 
   /// Whether one still has this event after a short wait.
   bool holds(core::Offset event, Duration wait) {
+    if (!any_.load(std::memory_order_relaxed)) return false;
     std::unique_lock lock{mutex_};
     return !returned_.wait_for(lock, wait, [&] {
       return std::none_of(events_.begin(), events_.end(), [&](const auto& thread) {
@@ -47,6 +51,7 @@ class StuckThreads {
   }
 
  private:
+  std::atomic<bool> any_ = false;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::map<Id, std::vector<core::Offset>> events_;

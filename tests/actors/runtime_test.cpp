@@ -152,6 +152,27 @@ TEST(Runtime, AThrowingHandlerAndAStuckOneHarmNoOtherEvent) {
   release->count_down();
 }
 
+TEST(Runtime, NoEventOfAStuckBatchRunsBesideItAndAStuckStopCallbackHarmsNothing) {
+  Embedded app{one_route("handler: b, batch: 4, timeout: 100ms, retry: {backoff: 1ms}")};
+  std::mutex held;
+  std::latch release{1};
+  std::atomic<int> calls = 0;
+  app.runtime.handle_batch("b", [&](std::span<const Event>, const std::stop_token& stop) {
+    if (++calls > 1) return std::vector{Outcome::done()};
+    const std::stop_callback blocks{stop, [&] { const std::lock_guard lock{held}; }};
+    const std::lock_guard lock{held};
+    release.wait();
+    return std::vector{Outcome::done()};
+  });
+  app.publish(numbers(0, 4));
+  app.runtime.start();
+  EXPECT_TRUE(eventually([&] { return app.route().snoozed >= 8; }));
+  EXPECT_EQ(calls, 1);
+  release.count_down();
+  ASSERT_TRUE(app.runtime.wait_idle(30s));
+  EXPECT_EQ(app.route().done, 4U);
+}
+
 TEST(Runtime, StopAsksHandlersToReturnAtItsDeadlineAndChargesNothing) {
   std::atomic<bool> started = false;
   Embedded app{one_route("handler: h, retry: {max_attempts: 1}"),
@@ -179,6 +200,18 @@ TEST(Runtime, ASlowEventHoldsBackNoneThatWereQueuedBehindIt) {
   app.runtime.start();
   EXPECT_TRUE(eventually([&] { return app.route().done == 99'999; }));
   release.count_down();
+}
+
+TEST(Runtime, ASlowEventOfAKeyRunsOnceThoughThoseBehindItAreHandedBack) {
+  Embedded app{one_route("handler: h, order: strict"),
+               [](const Event& event, const std::stop_token&) {
+                 if (event.offset % 1000 == 0) std::this_thread::sleep_for(60ms);
+                 return Outcome::done();
+               }};
+  app.publish(numbers(0, 5000));
+  app.runtime.start();
+  ASSERT_TRUE(app.runtime.wait_idle(30s));
+  EXPECT_EQ(app.done(), numbers(0, 5000));
 }
 
 TEST(Runtime, SplitsAFailedBatchAndRetriesDeadLetters) {

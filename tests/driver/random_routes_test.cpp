@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <numeric>
 #include <random>
 
 #include "core/admission.hpp"
@@ -199,10 +200,11 @@ class RandomRoute {
          --count, queue.pop_front()) {
       attempt(queue.front().tasks, report);
     }
-    for (report.stalled = one_in(10); report.stalled && !queue.empty(); queue.pop_front()) {
-      for (const core::Task& task : queue.front().tasks)
-        report.results.push_back({task.ticket, false});
+    report.stalled = one_in(10) && !queue.empty();
+    for (std::size_t i = 1; report.stalled && i < queue.size(); ++i) {
+      for (const core::Task& task : queue[i].tasks) report.results.push_back({task.ticket, false});
     }
+    if (report.stalled) queue.resize(1);
     pass(report.busy);
     owner_->report(std::move(report));
     has_input_ = true;
@@ -248,7 +250,7 @@ class RandomRoute {
     }
     EXPECT_THAT(settled, ::testing::Each(1));
     EXPECT_THAT(state.rows_from(0, 1), IsEmpty());
-    EXPECT_THAT(state.gates_by_due(core::Tempo::quick, 1), IsEmpty());
+    for (const auto tempo : core::tempos) EXPECT_THAT(state.gates_by_due(tempo, 1), IsEmpty());
     EXPECT_EQ(state.progress().value().counters.retrying, 0U);
   }
 
@@ -272,7 +274,12 @@ TEST(RandomRoutes, SettleEachEventOnceAndInOrder) {
   unsigned count = 60;
   if (const char* chosen = std::getenv("SPILLWAY_SEEDS"))
     std::sscanf(chosen, "%u,%u", &first, &count);
-  for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) {
+  std::vector<unsigned> seeds(count);
+  std::iota(seeds.begin(), seeds.end(), first);
+  if (count == 60)
+    seeds.insert(seeds.end(), {719, 746, 951, 1629, 2889});  // These reach rare paths.
+  for (const unsigned seed : seeds) {
+    if (HasFailure()) return;
     SCOPED_TRACE(fmt::format("SPILLWAY_SEEDS={},1", seed));
     RandomRoute{seed}.run();
   }

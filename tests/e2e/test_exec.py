@@ -1,11 +1,12 @@
 """Children that hang, die, flood and vanish."""
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from harness import (descendants_of, is_alive, numbered, outcomes, peak_megabytes, state_of, until)
+from harness import BIN, descendants_of, is_alive, numbered, outcomes, peak_megabytes, state_of, until
 
 
 def test_events_reach_children_once_and_stay_settled(site):
@@ -169,6 +170,15 @@ def test_a_missing_executable_costs_nothing(site):
     assert "./late: No such file" in site.notices("restart")[0]
     site.script("late", "true")
     site.reaches(done=3, dead=0, failures=0)
+
+
+def test_a_keeper_that_cannot_come_up_costs_nothing(site):
+    shutil.copy(BIN / "spillway", site.folder)
+    site.script("spillway-keeper", "exit 1")
+    site.route_of("exec: ['true'], retry: {max_orphans: 1}").publish(numbered(3))
+    site.spawn(["./spillway", "run", site.file])
+    until(lambda: len(site.notices("restart")) > 4)
+    assert {"backlog": 3, "orphaned": 0}.items() <= site.route().items()
 
 
 def test_until_idle_gives_up_on_a_worker_that_never_starts(site):

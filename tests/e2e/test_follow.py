@@ -31,10 +31,13 @@ class Log:
     def rotation(self, number):
         return self.path.with_name(f"events.jsonl.{number}")
 
-    def rotate(self, how):
+    def shift(self):
         for number in range(8, 0, -1):
             if self.rotation(number).exists():
                 self.rotation(number).rename(self.rotation(number + 1))
+
+    def rotate(self, how):
+        self.shift()
         if how == "rename":
             self.path.rename(self.rotation(1))
         else:
@@ -70,6 +73,22 @@ def test_rotation_loses_and_repeats_nothing(site, log, how, running):
         running or site.drain()
         until(log.is_all_in)
     assert site.notices("follow_gap") == []
+
+
+def test_a_line_read_between_a_copy_and_its_truncation_repeats_nothing(site, log):
+    site.start()
+    for _ in range(3):
+        log.add(5)
+        until(log.is_all_in)
+        before = log.path.read_text()
+        log.shift()
+        log.rotation(1).write_text(before)
+        log.add(1)
+        until(log.is_all_in)
+        log.path.write_text("")
+        log.add(1)
+        until(log.is_all_in)
+        log.rotate("copy")
 
 
 def test_rotations_from_before_the_first_look_are_left(site, log):

@@ -187,6 +187,24 @@ def test_an_outage_demotes_nothing_and_ends_by_itself(site):
     site.reaches(done=1000, dead=0, state="idle")
 
 
+def test_a_hanging_event_does_not_take_every_probe(site):
+    site.route_of("serve: [WORKER, serve], timeout: 300ms, "
+                  "retry: {backoff: 1ms, max_backoff: 50ms, max_attempts: 1000}")
+    site.touch("down")
+    site.publish([{"seconds": 600}] + numbered(30))
+    site.start()
+    until(lambda: site.route()["timeouts"] >= 2 and site.route()["state"] == "outage")
+    (site.folder / "down").unlink()
+    site.reaches(done=30)
+
+
+def test_a_snoozed_event_runs_during_an_outage(site):
+    site.route_of("serve: [WORKER, serve], retry: {backoff: 300ms, factor: 1000, max_backoff: 1h}")
+    site.publish([{"n": "x", "do": "snoozed", "after": "1s", "times": 1}] + numbered(500, do="fail"))
+    site.start()
+    site.reaches(done=1)
+
+
 def test_until_idle_gives_up_on_an_outage_past_max_age(site):
     site.route_of("serve: [WORKER, serve], retry: {max_age: 500ms, backoff: 100ms}")
     site.publish(numbered(100, do="fail"))

@@ -11,7 +11,7 @@ namespace spillway::tools {
 std::string tables_of(const Stats& stats);
 
 /// What `--why` shows.
-std::string explanation_of(const Stats& stats, const std::string& route,
+std::string explanation_of(const Stats& stats, const std::string& name,
                            const std::vector<inspect::Hindrance>& hindrances);
 
 }  // namespace spillway::tools

@@ -18,7 +18,10 @@ namespace spillway::tools {
 Session::Session(const std::string& file, store::Patience patience)
     : topology{topology::resolve(Topology::load(file))},
       store{store::open_store(topology, std::move(patience))} {
-  // Files that root made in a service's data folder would lock the service out.
+  become_owner_of_data(topology);
+}
+
+void become_owner_of_data(const Topology& topology) {
   struct stat owner {};
   const auto state = topology::data_folder(topology) / "state.db";
   if (::geteuid() != 0 || ::stat(state.c_str(), &owner) != 0 || owner.st_uid == 0) return;

@@ -35,6 +35,9 @@ struct Session {
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& action,
                 const std::function<void(const std::string&)>& on_error = {});
 
+/// Only for root, whose files in a service's data folder would lock the service out.
+void become_owner_of_data(const Topology& topology);
+
 /// Quoted, if a shell would need that.
 std::string shell_word(const std::string& text);
 

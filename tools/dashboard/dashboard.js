@@ -31,7 +31,7 @@ function showCharts(stats) {
 }
 
 function showTables(stats) {
-  const choose = (name) => html("button", { class: "link", click: () => { chosenRoute = name; refresh(); } }, name);
+  const choose = (name) => html("button", { class: "link", click: () => { chosenRoute = chosenRoute === name ? null : name; show("why"); refresh(); } }, name);
   show("routes", table(
     ["Route", "State", "Backlog", "In flight", "Retrying", "Done", "Dead", "Failures", "Rate", "Lag", "Median", "p99"],
     Object.entries(stats.routes).map(([name, r]) => [

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/program.hpp"
+
 namespace spillway::tools {
 namespace {
 
@@ -21,6 +23,7 @@ void allow_enough_descriptors(const Topology& topology) {
 }  // namespace
 
 Host::Host(const Topology& topology, RuntimeOptions options, std::optional<Duration> lifetime) {
+  become_owner_of_data(topology);
   allow_enough_descriptors(topology);
   const auto end_grace = [this] {
     if (Runtime* runtime = reachable_) runtime->stop(Duration::zero());

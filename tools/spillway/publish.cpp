@@ -64,6 +64,7 @@ class Publisher {
   /// Nothing at the end of the input, or at a signal.
   std::optional<std::string_view> read() {
     while (!signals_.stopped()) {
+      if (!is_ready({})) finish_storing();  // A failure must not wait for a quiet producer.
       const auto bytes =
           is_ready(system::no_deadline) ? system::read_some(input(), buffer_) : std::nullopt;
       at_end_ = bytes && bytes->empty();

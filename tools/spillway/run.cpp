@@ -129,8 +129,7 @@ class Run {
     if (idle.status == Idle::Status::outage) return exit_out_of_time;
     if (!idle && signals_.is_out_of_time() && !left.empty()) return exit_out_of_time;
     const bool set_aside = demoted > 0 || unreadable > 0 || job_went_wrong_;
-    return set_aside && (arguments_.until_idle || signals_.is_out_of_time()) ? exit_set_aside
-                                                                             : exit_ok;
+    return set_aside && (idle || signals_.is_out_of_time()) ? exit_set_aside : exit_ok;
   }
 
   const RunArguments& arguments_;

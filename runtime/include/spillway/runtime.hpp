@@ -25,7 +25,8 @@ namespace spillway {
 
 struct RuntimeOptions {
   /// Gets whole log lines on a thread of its own, in place of standard error. If it blocks, lines
-  /// are dropped and counted, and nothing else waits.
+  /// are dropped and counted, and nothing else waits. A call that is stuck for half a second when
+  /// the runtime is destroyed outlives it.
   std::function<void(std::string_view lines)> log;
   bool log_as_json = false;
   /// Gets each notice, one at a time, on one of the runtime's threads. It must return soon, and

@@ -77,7 +77,7 @@ Database::Snapshot::~Snapshot() {
   }
 }
 
-void Database::write(const Work& work, system::Deadline deadline, bool sync) {
+void Database::write(const Work& work, const system::Deadline& deadline, bool sync) {
   Job job{.work = work, .sync = sync};
   std::unique_lock lock{mutex_};
   queue_.push_back(&job);

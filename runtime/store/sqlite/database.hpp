@@ -44,7 +44,7 @@ class Database {
   /// Runs `work` in a transaction, perhaps on another caller's thread. If it throws, so do the
   /// writes that share its commit, so it must check what it expects before it changes anything.
   /// The deadline bounds the wait for the lock.
-  void write(const Work& work, system::Deadline deadline, bool sync = true);
+  void write(const Work& work, const system::Deadline& deadline, bool sync = true);
   void write(const Work& work) { write(work, patience_.deadline()); }
 
   /// Moves the write-ahead log into the file, so that the file system gets freed pages back.

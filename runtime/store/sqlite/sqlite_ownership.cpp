@@ -40,8 +40,8 @@ void relane(Connection& db, const std::string& route, core::Laning laning) {
       route, laning == core::Laning::single, laning == core::Laning::ordered_keys);
   db.run("DELETE FROM gates WHERE route = ?", route);
   db.run(
-      "INSERT INTO gates SELECT DISTINCT route, lane, 0, 0 FROM aside "
-      "WHERE route = ? AND lane IS NOT NULL",
+      "INSERT INTO gates SELECT route, lane, 0, max(tempo) FROM aside "
+      "WHERE route = ? AND lane IS NOT NULL GROUP BY lane",
       route);
 }
 

@@ -165,7 +165,7 @@ class SqliteStream final : public StreamLog {
   SqliteStream(Store& store, const std::filesystem::path& file, std::string name)
       : store_{store}, name_{std::move(name)}, database_{file, stream_layout, store.patience()} {}
 
-  Appended append(const Append& append, system::Deadline deadline) override {
+  Appended append(const Append& append, const system::Deadline& deadline) override {
     Appended appended;
     database_.write([&](Connection& db) { appended = append_to(db, append); }, deadline);
     if (appended.stored > 0) store_.ring(append.due ? delay_topic(name_) : stream_topic(name_));
