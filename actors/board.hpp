@@ -42,6 +42,7 @@ struct Probe {
   std::atomic<std::uint64_t> mailbox = 0;
   std::atomic<int> pid = 0;
   std::atomic<bool> has_worked = false;  ///< Since its last start.
+  std::atomic<bool> is_alive = false;
   std::atomic<bool> has_failed = false;
   Address<Interface<>> actor;
   /// Adds what only the actor's own state knows, while there is one.

@@ -2,6 +2,7 @@
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
+#include <caf/logger.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
 #include <optional>
@@ -54,6 +55,7 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
 
   Shell(caf::actor_config& config, Context* context, std::shared_ptr<Probe> probe, Make make)
       : Base{config}, context_{*context}, probe_{std::move(probe)}, make_{std::move(make)} {
+    probe_->is_alive = true;
     ++context_.board.live_actors;
   }
 
@@ -112,6 +114,7 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
   void on_exit() override {
     probe_->describe.set({});
     state_.reset();
+    probe_->is_alive = false;
     --context_.board.live_actors;
     context_.board.changed();
   }
@@ -139,6 +142,10 @@ typename State::Kind::Handle spawn(Context& context, const std::shared_ptr<Probe
 class ActorSystem {
  public:
   caf::actor_system& get() { return system_; }
+
+  /// A thread that makes a system or spawns in it keeps its logger alive, and no other thread can
+  /// destroy the system until it lets go.
+  static void let_go_on_this_thread() { caf::logger::set_current_actor_system(nullptr); }
 
  private:
   struct Config : caf::actor_system_config {

@@ -120,6 +120,7 @@ void Runtime::Internals::start(const std::stop_token& stop) {
   // The root is supervised too, by one that is not shown and that nothing can make crash.
   const auto root = actors::root_supervisor(*context_);
   top_ = actors::supervisor(*context_, {}, {root}).spawn(std::make_shared<actors::Probe>());
+  actors::ActorSystem::let_go_on_this_thread();
   phase_ = Phase::running;
 }
 

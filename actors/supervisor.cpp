@@ -142,6 +142,12 @@ class Supervisor {
   }
 
   bool start_if_due(Child& child, system::Instant now) {
+    if (!child.probe) {
+      const auto& route = child.spec.route.empty() ? own_.route : child.spec.route;
+      child.probe = board_.probe(path_of(child), child.spec.kind, route);
+    }
+    // The child of a supervisor that crashed may still be stopping, and no two may run at once.
+    if (child.probe->is_alive) child.start_at = now + std::chrono::milliseconds{5};
     child.start_at <= now ? start(child) : self_.tick_at(child.start_at);
     return child.start_at <= now;
   }
@@ -160,10 +166,6 @@ class Supervisor {
   }
 
   void start(Child& child) {
-    if (!child.probe) {
-      const auto& route = child.spec.route.empty() ? own_.route : child.spec.route;
-      child.probe = board_.probe(path_of(child), child.spec.kind, route);
-    }
     child.probe->has_failed = false;
     child.told_to_stop = false;
     child.started = system::steady_now();

@@ -16,8 +16,8 @@ class Outage {
 
   [[nodiscard]] bool active() const { return state_.has_value(); }
 
-  /// Failures are piling up, and more first attempts will show why.
-  [[nodiscard]] bool suspected() const { return !active() && failed_keys_.size() > 1; }
+  /// Nothing has succeeded since a first attempt failed, and more first attempts will show why.
+  [[nodiscard]] bool suspected() const { return !active() && !failed_keys_.empty(); }
 
   /// True if this begins an outage.
   bool first_attempt_failed(std::uint64_t serial, std::uint64_t key, Time now);

@@ -238,7 +238,7 @@ TEST(Runtime, TwoShareAProcess) {
   for (Embedded* app : {&first, &second}) app->runtime.start();
   first.publish({"first"});
   ASSERT_TRUE(first.runtime.wait_idle(30s));
-  first.runtime.stop();
+  std::thread{[&] { first.runtime.stop(); }}.join();  // Not the thread that started it.
   second.publish({"second"});
   ASSERT_TRUE(second.runtime.wait_idle(30s));
   EXPECT_THAT(first.done(), ElementsAre("first"));
