@@ -42,7 +42,13 @@ void LineIntake::feed(std::string_view bytes) {
 }
 
 void LineIntake::finish() {
-  splitter_.finish([&](const text::Line& line) { take_line(line); });
+  splitter_.finish([&](const text::Line& line) {
+    const bool has_returns = line.text.find('\r') != std::string_view::npos;
+    if (!seen_content_ && has_returns && intake_.spec().format != Format::bytes) {
+      wrong_form_ = R"(its lines end with CR alone; convert it with tr '\r' '\n')";
+    }
+    take_line(line);
+  });
 }
 
 void LineIntake::take_line(const text::Line& line) {
@@ -53,12 +59,14 @@ void LineIntake::take_line(const text::Line& line) {
   const auto data = format == Format::bytes ? line.text : text::without_bom(line.text);
   if (!line.cut && text::is_blank(data)) return;
   const bool is_first = !std::exchange(seen_content_, true);
-  auto problem = line.cut ? intake_.too_large() : intake_.add(harvest_.batch, data, labels_);
+  auto problem = is_first ? wrong_form_ : std::nullopt;
+  if (!problem)
+    problem = line.cut ? intake_.too_large() : intake_.add(harvest_.batch, data, labels_);
   if (!problem) {
     ++harvest_.events;
     return;
   }
-  if (is_first && !line.cut) {
+  if (is_first && !line.cut && !wrong_form_) {
     wrong_form_ = wrong_form_of(data, format);
     problem = wrong_form_.value_or(*problem);
   }

@@ -185,6 +185,7 @@ YamlNode::Pointer parse_yaml(std::string_view yaml, Problems& problems) {
   }
   std::string source{text::without_bom(yaml)};
   boost::replace_all(source, "\r\n", "\n");
+  boost::replace_all(source, "\r", "\n");
   check_text(source, 0, problems);
   source += '\n';
   std::istringstream input{source};

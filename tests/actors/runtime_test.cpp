@@ -238,9 +238,10 @@ TEST(Runtime, TwoShareAProcess) {
   for (Embedded* app : {&first, &second}) app->runtime.start();
   first.publish({"first"});
   ASSERT_TRUE(first.runtime.wait_idle(30s));
-  std::thread{[&] { first.runtime.stop(); }}.join();  // Not the thread that started it.
+  first.runtime.stop();
   second.publish({"second"});
   ASSERT_TRUE(second.runtime.wait_idle(30s));
+  std::thread{[&] { second.runtime.stop(); }}.join();  // Not the thread that started it.
   EXPECT_THAT(first.done(), ElementsAre("first"));
   EXPECT_THAT(second.done(), ElementsAre("second"));
 }

@@ -34,6 +34,7 @@ def test_files_as_people_save_them(site, saved):
 @pytest.mark.parametrize("saved,cause", [
     ('{"a":1}\n{"a":2}\n'.encode("utf-16"), "UTF-16"),
     ('{"a":1}\n{"a":2}\n'.encode("utf-16-be"), "UTF-16"),
+    (b"1\r2\r", "CR alone"),
     (json.dumps([{"a": 1}, 2], indent=2).encode(), "JSON array"),
     (json.dumps({"a": [1]}, indent=2).encode(), "pretty-printed")])
 def test_a_file_of_the_wrong_form_gets_one_message(site, saved, cause):

@@ -10,7 +10,7 @@ from rig import Figure, Site, event, one_route, running
 def pull() -> Iterator[Figure]:
     topology = one_route({"follow": "events.jsonl"}, pull=True, concurrency=1)
     with Site(topology) as site, open(site.folder / "events.jsonl", "a") as file, running(
-        site.command("next", "r", "--follow"), stdout=subprocess.PIPE, text=True
+        site.command("next", "r", "--follow"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as consumer, running(
         site.command("publish", "s"),
         stdin=subprocess.PIPE,

@@ -1,9 +1,9 @@
 // spillway-bench: the parts of the benchmark that must be compiled. bench.py runs them.
 //
-//   spillway-bench handler TOPOLOGY EVENTS      publish and drain through the C++ API
-//   spillway-bench redis SOCKET EVENTS          the same through Redis Streams
-//   spillway-bench paced TOPOLOGY EVENTS        the rate at which a limited route starts events
-//   spillway-bench worker                       a serve worker that does nothing
+//   spillway-bench handler TOPOLOGY EVENTS PRODUCERS publish and drain through the C++ API
+//   spillway-bench redis SOCKET EVENTS PRODUCERS     the same through Redis Streams
+//   spillway-bench paced TOPOLOGY EVENTS             the rate at which a limited route starts
+//   events spillway-bench worker                            a serve worker that does nothing
 //
 // Each prints one JSON object, and fails unless every event was handled.
 
@@ -48,7 +48,23 @@ std::vector<std::string> make_events(std::size_t count) {
   return events;
 }
 
-void through_handler(const std::string& topology, std::size_t count) {
+using Batch = std::span<const std::string>;
+
+/// Has each of `producers` threads publish its share of the batches.
+void produce(Batch events, std::size_t producers,
+             const std::function<void(std::size_t producer, Batch)>& publish) {
+  std::vector<std::future<void>> threads;
+  for (std::size_t producer = 0; producer < producers; ++producer) {
+    threads.push_back(std::async(std::launch::async, [&, producer] {
+      for (auto at = producer * batch_size; at < events.size(); at += producers * batch_size) {
+        publish(producer, events.subspan(at, std::min(batch_size, events.size() - at)));
+      }
+    }));
+  }
+  for (auto& thread : threads) thread.get();
+}
+
+void through_handler(const std::string& topology, std::size_t count, std::size_t producers) {
   const auto events = make_events(count);
   std::atomic<std::size_t> handled = 0;
   Runtime runtime{Topology::load(topology)};
@@ -58,9 +74,8 @@ void through_handler(const std::string& topology, std::size_t count) {
   });
   runtime.start();
   const auto start = system::steady_now();
-  for (std::size_t at = 0; at < count; at += batch_size) {
-    runtime.publish("s", std::span{events}.subspan(at, std::min(batch_size, count - at)));
-  }
+  produce(events, producers,
+          [&](std::size_t /*producer*/, Batch batch) { runtime.publish("s", batch); });
   require(runtime.wait_idle() && handled == count, "events were lost or repeated");
   fmt::print(R"({{"both":{}}})", static_cast<double>(count) / seconds_since(start));
 }
@@ -118,17 +133,17 @@ class Redis {
   std::unique_ptr<redisContext, decltype(&redisFree)> context_;
 };
 
-void through_redis(const std::string& socket, std::size_t count) {
+void through_redis(const std::string& socket, std::size_t count, std::size_t producers) {
   const auto events = make_events(count);
-  Redis producer{socket};
-  producer.send({"XGROUP", "CREATE", "s", "g", "0", "MKSTREAM"});
-  producer.receive();
+  std::vector<Redis> connections;
+  while (connections.size() < producers) connections.emplace_back(socket);
+  connections[0].send({"XGROUP", "CREATE", "s", "g", "0", "MKSTREAM"});
+  connections[0].receive();
   const auto publish = [&] {
-    for (std::size_t at = 0; at < count; at += batch_size) {
-      const auto batch = std::span{events}.subspan(at, std::min(batch_size, count - at));
-      for (const auto& event : batch) producer.send({"XADD", "s", "*", "d", event});
-      for (auto left = batch.size(); left > 0; --left) producer.receive();
-    }
+    produce(events, producers, [&](std::size_t producer, Batch batch) {
+      for (const auto& event : batch) connections[producer].send({"XADD", "s", "*", "d", event});
+      for (auto left = batch.size(); left > 0; --left) connections[producer].receive();
+    });
   };
   // As with Spillway, the consumer works while the producer does.
   auto start = system::steady_now();
@@ -172,9 +187,10 @@ int main(int argc, char** argv) try {
   using namespace spillway::bench;
   const std::vector<std::string> words{argv + 1, argv + argc};
   if (words.at(0) == "worker") serve();
-  if (words.at(0) == "handler") through_handler(words.at(1), std::stoul(words.at(2)));
-  if (words.at(0) == "paced") through_limit(words.at(1), std::stoul(words.at(2)));
-  if (words.at(0) == "redis") through_redis(words.at(1), std::stoul(words.at(2)));
+  const auto number = [&](std::size_t index) { return std::stoul(words.at(index)); };
+  if (words.at(0) == "handler") through_handler(words.at(1), number(2), number(3));
+  if (words.at(0) == "paced") through_limit(words.at(1), number(2));
+  if (words.at(0) == "redis") through_redis(words.at(1), number(2), number(3));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "spillway-bench: %s\n", error.what());
   return 1;

@@ -21,17 +21,13 @@ def children() -> Iterator[Figure]:
 
 
 def streams() -> Iterator[Figure]:
-    with redis() as socket:
-        theirs = probe("redis", socket, "300000")
-    with Site(one_route(handler="count")) as site:
-        yield Figure(
-            "Publish plus drain, C++ handler",
-            "events/s",
-            probe("handler", site.file, "2000000")["both"],
-            "Redis Streams",
-            theirs["both"],
-            10,
-        )
+    for producers, name in (("2", "two producers"), ("1", "one producer")):
+        with redis() as socket:
+            theirs = probe("redis", socket, "300000", producers)
+        with Site(one_route(handler="count")) as site:
+            ours = probe("handler", site.file, "2000000", producers)
+        work = f"Publish plus drain, C++ handler, {name}"
+        yield Figure(work, "events/s", ours["both"], "Redis Streams", theirs["both"], 10)
     with Site({"streams": {"s": {}, "followed": {"follow": "events.jsonl"}}}) as site:
         path = site.events_file(MILLION)
         published = MILLION / timed(lambda: site.call("publish", "s", path))
@@ -45,7 +41,6 @@ def streams() -> Iterator[Figure]:
 
 def python() -> Iterator[Figure]:
     count = 500_000
-
     with Site(one_route(serve=PYTHON_WORKER, prefetch=256, concurrency=1)) as site:
         site.fill(count)
         ours = site.drain_rate(count)
