@@ -8,7 +8,8 @@
 namespace spillway::store::sqlite {
 namespace {
 
-constexpr std::size_t most_idle_readers = 4;
+/// Hundreds of routes may be rung at once, and each connection costs memory and descriptors.
+constexpr std::size_t most_readers = 4;
 
 /// Releases the locks that `lock_writer` took.
 struct WriterLock {
@@ -47,34 +48,41 @@ std::unique_ptr<Connection> Database::connect(bool create, const system::Deadlin
   return connection;
 }
 
-Database::Snapshot::Snapshot(Database& database) : database_{database} {
-  {
-    const std::lock_guard lock{database.mutex_};
-    if (!database.idle_readers_.empty()) {
-      connection_ = std::move(database.idle_readers_.back());
-      database.idle_readers_.pop_back();
-    }
+Database::Reader::Reader(Database& database) : database_{database} {
+  std::unique_lock lock{database.mutex_};
+  const Duration patience = std::max<Duration>(database.patience_.wait, std::chrono::seconds{2});
+  if (!database.reader_freed_.wait_for(lock, patience,
+                                       [&] { return database.busy_readers_ < most_readers; })) {
+    throw StoreBusy{database.file_.string() + " is locked, or too slow to read"};
   }
-  const auto deadline = database.patience_.deadline();
+  ++database.busy_readers_;
+  if (database.idle_readers_.empty()) return;
+  connection_ = std::move(database.idle_readers_.back());
+  database.idle_readers_.pop_back();
+}
+
+Database::Reader::~Reader() {
+  if (connection_) connection_->roll_back();
+  const std::lock_guard lock{database_.mutex_};
+  if (connection_ && reusable_) database_.idle_readers_.push_back(std::move(connection_));
+  --database_.busy_readers_;
+  database_.reader_freed_.notify_one();
+}
+
+Connection& Database::Reader::begin() {
+  const auto deadline = database_.patience_.deadline();
   if (!connection_ || connection_->has_moved()) {
     connection_.reset();
-    connection_ = database.connect(false, deadline);
+    connection_ = database_.connect(false, deadline);
   }
   if (!connection_) {
     connection_ = std::make_unique<Connection>(":memory:", true);
-    connection_->script(database.layout_.schema);
+    connection_->script(database_.layout_.schema);
     reusable_ = false;
   }
   connection_->wait_until(deadline);
   connection_->run("BEGIN");
-}
-
-Database::Snapshot::~Snapshot() {
-  connection_->roll_back();
-  const std::lock_guard lock{database_.mutex_};
-  if (reusable_ && database_.idle_readers_.size() < most_idle_readers) {
-    database_.idle_readers_.push_back(std::move(connection_));
-  }
+  return *connection_;
 }
 
 void Database::write(const Work& work, const system::Deadline& deadline, bool sync) {

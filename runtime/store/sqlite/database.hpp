@@ -35,8 +35,8 @@ class Database {
   /// Runs `work` on one snapshot. A file that does not exist reads as an empty one.
   template <class Work>
   auto read(Work work) {
-    Snapshot snapshot{*this};
-    return work(snapshot.connection());
+    Reader reader{*this};
+    return work(reader.begin());
   }
 
   using Work = std::function<void(Connection&)>;
@@ -51,11 +51,12 @@ class Database {
   void shrink();
 
  private:
-  class Snapshot {
+  /// One of the few places for a reading connection.
+  class Reader {
    public:
-    explicit Snapshot(Database& database);
-    ~Snapshot();
-    Connection& connection() { return *connection_; }
+    explicit Reader(Database& database);
+    ~Reader();
+    Connection& begin();
 
    private:
     Database& database_;
@@ -85,6 +86,8 @@ class Database {
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
+  std::size_t busy_readers_ = 0;
+  std::condition_variable reader_freed_;
   std::vector<Job*> queue_;
   bool has_leader_ = false;
 
