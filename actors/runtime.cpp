@@ -10,6 +10,7 @@
 #include "inspect/work_left.hpp"
 #include "jobs/job_state.hpp"
 #include "spillway/testing.hpp"
+#include "text/units.hpp"
 #include "topology/resolve.hpp"
 #include "worker/call.hpp"
 
@@ -25,9 +26,14 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
     throw UsageError{"an id names one event, not several"};
   thread_local text::JsonReader reader;
   ingest::Intake intake{spec, &reader};
-  core::EventBatch batch;
   std::size_t size = 0;
   for (const Text& event : events) size += event.size() + options.key.size() + 8;
+  // Memory that is freed after each call goes back to the system, and costs page faults each time.
+  thread_local core::EventBatch kept;
+  core::EventBatch large;
+  core::EventBatch& batch = size <= text::mib ? kept : large;
+  batch.packed.clear();
+
   batch.packed.reserve(size);
   for (const Text& event : events) {
     if (const auto problem = intake.add(batch, event, {options.key, options.id})) {

@@ -1,10 +1,11 @@
 """Jobs: pins, pages, schedules and runs that are cut short."""
 import json
 import signal
+import time
 
 import pytest
 
-from harness import descendants_of, is_alive, json_lines, until
+from harness import is_alive, until
 
 
 def job(site, keys, items=0, listing='ls items | head -n "$SPILLWAY_PAGE"'):
@@ -123,14 +124,21 @@ def test_a_request_during_a_run_joins_it_or_queues_one_more(site):
 def test_after_a_timeout_nothing_runs_on_and_the_next_tick_does(site):
     job(site, "every: 1500ms, run_timeout: 700ms", items=10)
     site.touch("hold")
-    runtime = site.start()
+    site.start()
     until((site.folder / "held").exists)
     children = [pid for actor in site.stats()["actors"] if (pid := actor["pid"])]
     assert until(lambda: state(site)["last_run"])["outcome"] == "timeout"
     assert children and not any(map(is_alive, children)) and len(left(site)) == 10
     (site.folder / "hold").unlink()
     until(lambda: state(site)["last_run"]["outcome"] == "done" and not left(site))
-    until(lambda: not descendants_of(runtime.pid) or runtime.stop() == 0)
+
+
+def test_after_a_failure_the_next_tick_runs(site):
+    job(site, "every: 200ms, pins: {keep: [cat, keep-list]}", items=3)
+    site.start()
+    assert until(lambda: state(site)["last_run"])["outcome"] == "failed"
+    (site.folder / "keep-list").write_text("kept")
+    until(lambda: state(site)["last_run"]["outcome"] == "done" and not left(site))
 
 
 def test_a_hung_list_ends_with_the_run(site):
@@ -142,11 +150,12 @@ def test_every_keeps_time_across_restarts_and_missed_slots_collapse(site):
     site.write("jobs: {j: {every: 1s, exec: cat >> runs}}")
     while state(site)["runs"] < 4:
         site.call("run", "--max-lifetime", "300ms", code=None)
-    starts = [json_lines(f'"{line}"')[0] for line in site.text("runs").split()]
+    starts = site.text("runs").split()
     seconds = [int(s[11:13]) * 3600 + int(s[14:16]) * 60 + float(s[17:-1]) for s in starts]
     assert 2.9 < (seconds[3] - seconds[0]) % 86400 < 3.9
     site.write("jobs: {j: {every: 400ms, exec: cat >> runs}}")
-    site.spawn(["sleep", "2"]).wait()
+    missed = time.monotonic() + 2
+    until(lambda: time.monotonic() > missed)
     site.drain()
     assert state(site)["runs"] == 5
 

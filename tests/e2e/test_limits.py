@@ -1,6 +1,7 @@
 """Rates and concurrency that routes share."""
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -8,7 +9,7 @@ from harness import ROOT, Mock, numbered, until
 
 
 def most_in_a_window(times, seconds):
-    return max(sum(start <= time < start + seconds for time in times) for start in times)
+    return max(sum(start <= other < start + seconds for other in times) for start in times)
 
 
 def test_two_routes_and_a_job_never_get_a_429(site):
@@ -31,7 +32,7 @@ def test_two_routes_and_a_job_never_get_a_429(site):
     assert len(mock.stats()["deletes"]) < 60
     assert job.wait(30) == 0
     until(lambda: len(mock.stats()["deletes"]) == 70)
-    site.spawn(["sleep", "1.5"]).wait()
+    until(lambda: time.monotonic() - mock.stats()["deletes"][-1] > 1.5)
     site.publish(numbered(15))
     until(lambda: site.route("a")["done"] == site.route("b")["done"] == 40)
     assert mock.stats()["refused"] == 0 and most_in_a_window(mock.stats()["deletes"], 1) <= 20

@@ -129,6 +129,14 @@ def test_a_held_lock_stops_neither_a_lifetime_nor_a_signal(site, route_is_new):
     assert "SIGTERM" in signalled.log()
 
 
+def test_a_lock_that_keeps_out_readers_too(site):
+    site.route_of("exec: ['true']").drain()
+    connection = sqlite3.connect(site.data / "state.db", isolation_level=None)
+    connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+    assert "state.db is locked" in site.call("run", "--max-lifetime", "1s", code=4).err
+    connection.close()
+
+
 def test_a_route_waits_out_a_lock_and_loses_nothing(site):
     runtime = site.route_of("exec: [WORKER, exec]").start()
     site.publish(numbered(8, do="wait"))

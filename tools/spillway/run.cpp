@@ -29,6 +29,7 @@ struct RunArguments {
 
 struct Totals {
   std::uint64_t done = 0, demoted = 0, unreadable = 0, backlog = 0;
+  std::vector<std::string> paused;
 
   explicit Totals(const Stats& stats) {
     for (const auto& [name, stream] : stats.streams) unreadable += stream.unreadable;
@@ -36,6 +37,7 @@ struct Totals {
       done += route.done;
       demoted += route.demoted;
       backlog += route.in_topology ? route.backlog : 0;
+      if (route.state == "paused" && route.backlog > 0) paused.push_back(name);
     }
   }
 };
@@ -48,6 +50,7 @@ class Run {
 
   int go() {
     try {
+      before_ = totals_once_readable();
       runtime_.start(signals_.token());
     } catch (const StoreBusy& error) {
       if (!signals_.stopped()) throw;
@@ -90,6 +93,16 @@ class Run {
             .serves_http = true};
   }
 
+  Totals totals_once_readable() {
+    for (const system::Deadline deadline{std::chrono::seconds{30}, signals_.token()};;) {
+      try {
+        return Totals{runtime_.stats()};
+      } catch (const StoreBusy&) {
+        if (deadline.passed()) throw;
+      }
+    }
+  }
+
   static std::string describe(const Idle& idle) {
     return idle ? "nothing is left to do" : idle.why;
   }
@@ -119,6 +132,8 @@ class Run {
     const auto demoted = after.demoted - before_.demoted;
     const auto unreadable = after.unreadable - std::min(after.unreadable, before_.unreadable);
     const std::string left = idle ? "" : runtime_.work_left();
+    for (const auto& name : after.paused)
+      runtime_.log("paused", "route " + name + " is paused, and has a backlog");
     runtime_.log(
         "stopped",
         fmt::format("after {}: {} done, {}, {}{}{}", text::format_duration(progress_.elapsed()),
@@ -138,7 +153,7 @@ class Run {
   Host host_;
   Runtime& runtime_ = host_.runtime();
   const Signals& signals_ = host_.signals();
-  const Totals before_{runtime_.stats()};
+  Totals before_{Stats{}};
   ProgressLine progress_;
 };
 
