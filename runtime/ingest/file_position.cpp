@@ -90,9 +90,10 @@ std::optional<FileInfo> look_at(const std::filesystem::path& path) {
 }
 
 std::vector<FileInfo> list_rotations(const std::filesystem::path& path, std::uint64_t inode) {
-  // A listing taken during a rotation can miss a file. Two that agree have not.
+  // A listing taken during a rotation can miss a file, or see one empty and a later one
+  // written. Two that agree have not.
   const auto same = [](const FileInfo& a, const FileInfo& b) {
-    return a.path == b.path && a.inode == b.inode;
+    return a.path == b.path && a.inode == b.inode && (a.size == 0) == (b.size == 0);
   };
   auto files = scan(path, inode);
   for (int tries = 0; tries < 1000; ++tries) {

@@ -177,6 +177,10 @@ Follower::Reading Follower::read(Source& source, bool to_the_end) {
       (source.position.bytes > 0 && !holds(source.fd, source.position))) {
     return Reading::changed_under_us;
   }
+  // Before its first line nothing says which file this is, so it could be copied away and
+  // truncated unseen.
+  if (bytes > 0 && source.position.bytes == 0 && has_new_rotation())
+    return Reading::changed_under_us;
   if (bytes > source.position.bytes) {
     source.position = {file.inode, line_count, bytes, *fingerprint, file.modified};
     commit(lines.take());
@@ -207,8 +211,18 @@ bool Follower::move_on() {
   return true;
 }
 
+bool Follower::has_new_rotation() const {
+  const auto files = list_rotations(path_, current_.position.inode);
+  return std::any_of(files.begin(), files.end(), [&](const FileInfo& file) {
+    return file.path != path_ && file.inode != current_.position.inode &&
+           !known_rotations_.contains({file.inode, file.modified});
+  });
+}
+
 std::optional<FileInfo> Follower::successor() {
   const auto files = list_rotations(path_, current_.position.inode);
+  known_rotations_.clear();
+  for (const FileInfo& file : files) known_rotations_.emplace(file.inode, file.modified);
   const auto place_of = [&](const Source& source) {
     return std::find_if(files.begin(), files.end(), [&](const FileInfo& file) {
       return source.fd && file.inode == source.position.inode;

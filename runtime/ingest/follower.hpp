@@ -3,6 +3,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <set>
 
 #include "ingest/file_position.hpp"
 #include "store/store.hpp"
@@ -43,6 +44,7 @@ class Follower {
   Reading read(Source& source, bool to_the_end);
   bool move_on();
   std::optional<FileInfo> successor();
+  [[nodiscard]] bool has_new_rotation() const;
   void commit(Harvest harvest);
   void finish_commit();
 
@@ -54,6 +56,7 @@ class Follower {
   std::optional<std::string> bookmark_;  ///< Unset until it is loaded, and after any failure.
   Source current_;
   Source previous_;  ///< A writer that has not reopened the file may still append to it.
+  std::set<std::pair<std::uint64_t, Time>> known_rotations_;  ///< When the current file was chosen.
   std::string told_last_;
   std::vector<char> buffer_;
   std::future<bool> committing_;  ///< False if another follower was first.

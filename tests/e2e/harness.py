@@ -51,6 +51,14 @@ def descendants_of(pid):
     return found[1:]
 
 
+def opened_by(pid):
+    links = []
+    for descriptor in os.scandir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(descriptor))
+    return links
+
+
 def peak_megabytes(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024

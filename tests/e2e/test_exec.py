@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BIN, descendants_of, is_alive, numbered, outcomes, peak_megabytes, state_of, until
+from harness import BIN, descendants_of, is_alive, numbered, opened_by, outcomes, peak_megabytes, state_of, until
 
 
 def test_events_reach_children_once_and_stay_settled(site):
@@ -248,7 +248,7 @@ def test_mixed_attempts_leave_no_zombie_and_no_descriptor(site):
         site.reaches(backlog=0)
         assert "Z" not in map(state_of, descendants_of(runtime.pid))
         until(lambda: not descendants_of(runtime.pid))
-        links = [os.readlink(fd) for fd in os.scandir(f"/proc/{runtime.pid}/fd")]
+        links = opened_by(runtime.pid)
         return len([link for link in links if "spillway.data" not in link]), len(links)
 
     before = descriptors_after(["ok", "hang"] * 4)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import until
+from harness import opened_by, until
 
 FOLLOW = "streams: {s: {follow: logs/events.jsonl, max_event_size: 1KiB}}"
 
@@ -91,6 +91,22 @@ def test_a_line_read_between_a_copy_and_its_truncation_repeats_nothing(site, log
         log.rotate("copy")
 
 
+def test_a_new_file_that_is_copied_away_before_its_first_line_is_read(site, log):
+    log.add(1)
+    runtime = site.start()
+    until(log.is_all_in)
+    log.rotate("copy")
+    log.write("2")
+    until(lambda: {str(log.path), str(log.rotation(1))} <= set(opened_by(runtime.pid)))
+    runtime.send_signal(signal.SIGSTOP)
+    log.write("\n")
+    log.last = 2
+    log.rotate("copy")
+    log.add(2)
+    runtime.send_signal(signal.SIGCONT)
+    until(log.is_all_in)
+
+
 def test_rotations_from_before_the_first_look_are_left(site, log):
     log.write("0\n")
     log.rotate("rename")
@@ -147,11 +163,10 @@ def test_bad_lines_become_dead_letters_with_their_place(site, log):
 
 
 WRITER = """
-import os, sys, time
-file = open(sys.argv[1], "a")
+import contextlib, os, sys, time
 for start in range(1, 1_000_001, 500):
-    if os.path.exists(sys.argv[1]) and os.stat(sys.argv[1]).st_ino != os.fstat(file.fileno()).st_ino:
-        file = open(sys.argv[1], "a")
+    with contextlib.suppress(FileNotFoundError):  # Between a rename and the next file, keep the old.
+        file = open(os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND), "a")
     file.write("".join(f"{n}\\n" for n in range(start, start + 500)))
     file.flush()
     time.sleep(0.002)
@@ -177,6 +192,8 @@ def test_a_million_lines_through_logrotate_and_kills(site, log):
             until(lambda: log.path.stat().st_size >= size or writer.poll() is not None)
         runtime.stop(signal.SIGKILL)
         kills += 1
+    assert writer.returncode == 0
     site.drain()
-    log.last = 1_000_000
-    assert kills > 5 and log.is_all_in() and site.notices("follow_gap") == []
+    lines = [0, *map(int, site.read()), 1_000_001]
+    assert [(a, b) for a, b in zip(lines, lines[1:]) if b != a + 1] == []
+    assert kills > 5 and site.notices("follow_gap") == []

@@ -153,8 +153,8 @@ def test_every_keeps_time_across_restarts_and_missed_slots_collapse(site):
     starts = site.text("runs").split()
     seconds = [int(s[11:13]) * 3600 + int(s[14:16]) * 60 + float(s[17:-1]) for s in starts]
     assert 2.9 < (seconds[3] - seconds[0]) % 86400 < 3.9
-    site.write("jobs: {j: {every: 400ms, exec: cat >> runs}}")
-    missed = time.monotonic() + 2
+    site.write("jobs: {j: {every: 1500ms, exec: cat >> runs}}")
+    missed = time.monotonic() + 4
     until(lambda: time.monotonic() > missed)
     site.drain()
     assert state(site)["runs"] == 5
