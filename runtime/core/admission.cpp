@@ -55,7 +55,10 @@ Permit Admission::acquire(const std::string& route, std::string_view key,
           .why = limits[i]};
     }
     const bool outlasts_window = usual_duration(client) >= spec.per.value_or(Duration{});
-    grant.shares.push_back({&budget, need, outlasts_window ? now : now + budget.most_lateness()});
+    // A serve child's first attempt also waits for the child to start.
+    const bool is_cold = !client.spec->serve.empty() && usual_duration(client) == Duration{};
+    const Duration allowance = is_cold ? Budget::longest_lateness : budget.most_lateness();
+    grant.shares.push_back({&budget, need, outlasts_window ? now : now + allowance});
     if (spec.count) names.push_back(&name);
   }
   if (refusal.verdict == Permit::Verdict::key_waits) client.key_waits_for = refusal.why;
@@ -86,7 +89,7 @@ void Admission::release(std::uint64_t handle, Time now) {
   const Duration lateness = now - granted - usual_duration(*client);
   ++client->attempts_seen;
   for (const auto& [budget, need, counted_at] : shares) {
-    budget->end(need, counted_at, granted + std::min(lateness, budget->most_lateness()));
+    budget->end(need, counted_at, std::min(granted + lateness, counted_at));
   }
 }
 

@@ -54,9 +54,7 @@ void Budget::adapt(Time now) {
   }
 }
 
-Duration Budget::most_lateness() const {
-  return std::min<Duration>(per() / 4, std::chrono::seconds{1});
-}
+Duration Budget::most_lateness() const { return std::min(per() / 4, longest_lateness); }
 
 Time Budget::expiry_of(Time counted_at) const {
   // Rounding up bounds the log's size, and leaves a margin for the way to the server.

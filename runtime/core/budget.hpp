@@ -38,6 +38,7 @@ class Budget {
   [[nodiscard]] std::uint32_t running() const { return running_; }
   [[nodiscard]] std::string save() const;
 
+  static constexpr Duration longest_lateness = std::chrono::seconds{1};
   /// The most by which an attempt may be counted later than it was granted.
   [[nodiscard]] Duration most_lateness() const;
 

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import BIN, descendants_of, is_alive, numbered, opened_by, outcomes, peak_megabytes, state_of, until
+from harness import (BIN, descendants_of, is_alive, numbered, opened_by, outcomes, peak_megabytes,
+                     state_of, until)
 
 
 def test_events_reach_children_once_and_stay_settled(site):

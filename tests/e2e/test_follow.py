@@ -118,6 +118,7 @@ def test_rotations_from_before_the_first_look_are_left(site, log):
 def test_late_lines_in_a_renamed_file_are_taken(site, log):
     log.add(1)
     site.start()
+    until(log.is_all_in)
     with open(log.path, "a") as old:
         log.rotate("rename")
         log.add(1)

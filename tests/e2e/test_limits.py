@@ -38,6 +38,14 @@ def test_two_routes_and_a_job_never_get_a_429(site):
     assert mock.stats()["refused"] == 0 and most_in_a_window(mock.stats()["deletes"], 1) <= 20
 
 
+def test_a_child_that_is_slow_to_start_does_not_bunch_up_a_rate(site):
+    site.route_of("serve: [sh, -c, 'sleep 0.5; exec \"$@\"', --, WORKER, serve], limit: l",
+                  more="limits: {l: {count: 10, per: 1s}}")
+    site.publish(numbered(25))
+    site.drain()
+    assert most_in_a_window([start["time"] for start in site.trace()], 1) <= 10
+
+
 def test_a_rate_holds_across_kills(site):
     site.route_of("exec: [WORKER, exec], limit: l", more="limits: {l: {count: 2, per: 1500ms}}")
     site.publish(numbered(4))
