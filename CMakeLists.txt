@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
                     -fno-semantic-interposition $<$<BOOL:${SPILLWAY_WARNINGS_AS_ERRORS}>:-Werror>)
 
 include(tools/cmake/dependencies.cmake)
+include(tools/cmake/embed.cmake)
 find_package(Boost 1.81 REQUIRED)
 
 add_subdirectory(runtime)

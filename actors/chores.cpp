@@ -101,7 +101,7 @@ class Steward final : public Chore {
       : context_{context}, topology_{std::move(topology)}, stream_{std::move(stream)} {}
 
   Wait step() override {
-    const auto to_next_delayed = driver::release_due(log_);
+    const auto to_next_delayed = driver::release_due(log_, spec_);
     const auto now = system::steady_now();
     if (driver::has_caps(spec_) && driver::enforce_caps(log_, spec_, system::wall_now())) return 0s;
     if (now >= next_trim_) {
@@ -140,8 +140,10 @@ class Watcher final : public Chore {
   Wait step() override {
     store::Store& store = context_.store;
     if (!bells_) bells_ = store.listen([this](const std::string& topic) { hear(topic); });
-    if (store.is_status_wanted()) hear(store::status_topic);
-    for (const auto& route : store.routes_with_letters()) hear(store::route_topic(route));
+    if (store.fleet().is_status_wanted()) hear(store::status_topic);
+    for (const auto& route : store.routes_with_letters()) {
+      hear(driver::is_reload_inbox(route) ? driver::reload_topic : store::route_topic(route));
+    }
     for (const auto& route : store.routes_with_parcels()) hear(outbox_topic(route));
     const auto topology = context_.topology.get();
     for (const auto& [name, spec] : topology->streams) poll(name);
@@ -161,7 +163,8 @@ class Watcher final : public Chore {
       const auto now = context_.store.stream(stream).summary();
       const auto before = std::exchange(seen_[stream], now);
       if (now.bounds.last != before.bounds.last) hear(store::stream_topic(stream));
-      if (now.next_delayed != before.next_delayed) hear(store::delay_topic(stream));
+      if (now.has_incoming || now.next_delayed != before.next_delayed)
+        hear(store::delay_topic(stream));
     } catch (const StoreError&) {
       hear(store::stream_topic(stream));  // Its drains report it.
     }
@@ -171,7 +174,7 @@ class Watcher final : public Chore {
   void answer_status() {
     const std::lock_guard lock{answering_};
     try {
-      context_.store.put_status(core::encode(context_.live_status()));
+      context_.store.fleet().put_status(core::encode(context_.live_status()));
       status_wait_.succeeded();
     } catch (const StoreError& error) {
       status_wait_.failed(error);
@@ -251,10 +254,12 @@ ChildSpec steward_actor(Context& context, const TopologyPointer& topology,
   return chore_of<Steward>(context, "steward", topics, 0, topology, stream);
 }
 
-ChildSpec watcher_actor(Context& context) { return chore_of<Watcher>(context, "watcher", {}, 2); }
+ChildSpec watcher_actor(Context& context) {
+  return chore_of<Watcher>(context, "watcher", {store::status_due_topic}, 2);
+}
 
 ChildSpec reloader_actor(Context& context) {
-  return chore_of<Reloader>(context, "reloader", {store::route_topic(driver::reload_inbox)}, 0);
+  return chore_of<Reloader>(context, "reloader", {driver::reload_topic}, 0);
 }
 
 ChildSpec clerk_actor(Context& context) {

@@ -23,6 +23,9 @@ struct RouteWiring {
   /// The runtime's last crash, until the route has dealt with it.
   Guarded<core::CrashScene> crash;
 
+  enum class Role : std::uint8_t { undecided, lead, helper };
+  std::atomic<Role> role = Role::undecided;
+
   struct StartFailure {
     system::Instant since;
     system::Instant latest;
@@ -60,6 +63,7 @@ struct Context {
 // Topics within one process.
 inline constexpr const char* reloaded_topic = "reloaded";
 inline std::string turn_topic(const std::string& route) { return "turn." + route; }
+inline std::string role_topic(const std::string& route) { return "role." + route; }
 inline std::string outbox_topic(const std::string& route) { return "outbox." + route; }
 inline std::string follow_topic(const std::string& stream) { return "follow." + stream; }
 
@@ -70,16 +74,22 @@ class StoreWait {
 
   /// Returns how long to wait before the next try.
   Duration failed(const StoreError& error) {
-    const bool is_lock = dynamic_cast<const StoreBusy*>(&error) != nullptr;
+    const bool is_away = dynamic_cast<const store::Unreachable*>(&error) != nullptr ||
+                         dynamic_cast<const store::Unanswered*>(&error) != nullptr;
+    const bool is_lock = !is_away && dynamic_cast<const StoreBusy*>(&error) != nullptr;
     if (why_.empty()) since_ = system::wall_now();
-    if (std::exchange(why_, error.what()) != why_) {
-      board_.notice(is_lock ? "store_locked" : "store_error", route_, why_ + "; waiting");
+    // A server that is away gives many reasons in turn, and the first says enough.
+    const bool was_away = std::exchange(is_away_, is_away);
+    if (std::exchange(why_, error.what()) != why_ && !(is_away && was_away)) {
+      const char* kind = is_away ? "store_unreachable" : is_lock ? "store_locked" : "store_error";
+      board_.notice(kind, route_, why_ + "; waiting");
     }
-    return std::chrono::milliseconds{is_lock ? 10 : 500};
+    return std::chrono::milliseconds{is_lock ? 10 : is_away ? 100 : 500};
   }
 
   void succeeded() {
     if (why_.empty()) return;
+    is_away_ = false;
     board_.notice("store_recovered", route_, "going on after: " + std::exchange(why_, {}));
   }
 
@@ -91,6 +101,7 @@ class StoreWait {
   std::string route_;
   std::string why_;
   Time since_;
+  bool is_away_ = false;
 };
 
 }  // namespace spillway::actors

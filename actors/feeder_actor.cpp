@@ -7,25 +7,51 @@
 namespace spillway::actors {
 namespace {
 
-/// Keeps a job's feeder going. The feeder waits for commands, so it has a thread of its own.
+/// Keeps a job's feeder going while this node leads the job. The feeder waits for commands, so it
+/// has a thread of its own.
 class FeederHost {
  public:
   using Kind = FeederActor;
   static constexpr bool blocks = false;
 
-  FeederHost(Self<Kind>& self, Wiring wiring)
-      : self_{self}, wiring_{std::move(wiring)}, thread_{[this](const std::stop_token& stop) {
-          run(stop);
-        }} {}
+  FeederHost(Self<Kind>& self, Wiring wiring) : self_{self}, wiring_{std::move(wiring)} {
+    follow_role();
+  }
 
-  void on(Rung /*unused*/) { wakeup_.signal(); }
-  void on(Tick /*unused*/) {}
-  void on(Stop /*unused*/) { thread_.request_stop(); }
+  void on(Rung /*unused*/) {
+    wakeup_.signal();
+    follow_role();
+  }
+  void on(Tick /*unused*/) { follow_role(); }
+  void on(Stop /*unused*/) {
+    is_stopping_ = true;
+    follow_role();
+  }
   void on(const ThreadEnded& ended) {
-    self_.exit(ended.failure ? std::optional{ended.failure->error} : std::nullopt);
+    thread_ = {};
+    send(route_, JobRunning{false});
+    if (ended.failure) return self_.exit(ended.failure->error);
+    next_start_ = system::steady_now() + std::chrono::milliseconds{250};
+    follow_role();
   }
 
  private:
+  void follow_role() {
+    const auto role = wiring_->role.load();
+    if (role == RouteWiring::Role::helper) context_.note_caught_up(inbox_, system::steady_now());
+    const bool is_wanted = !is_stopping_ && role == RouteWiring::Role::lead &&
+                           !context_.store.fleet().standing().has_lapsed;
+    if (thread_.joinable()) {
+      if (!is_wanted) thread_.request_stop();
+    } else if (is_stopping_) {
+      self_.exit();
+    } else if (is_wanted && system::steady_now() < next_start_) {
+      self_.tick_at(next_start_);
+    } else if (is_wanted) {
+      thread_ = std::jthread{[this](const std::stop_token& stop) { run(stop); }};
+    }
+  }
+
   void run(const std::stop_token& stop) {
     system::block_signals();
     const std::stop_callback on_stop{stop, [this] { wakeup_.signal(); }};
@@ -45,8 +71,14 @@ class FeederHost {
                           context_.board.notice(kind, wiring_->name, message);
                           context_.board.changed();
                         },
-                    .looked = [this] { context_.note_caught_up(inbox_, system::steady_now()); }}}
+                    .looked =
+                        [this] {
+                          store_wait_.succeeded();
+                          context_.note_caught_up(inbox_, system::steady_now());
+                        }}}
           .run();
+    } catch (const StoreError& error) {
+      if (!stop.stop_requested()) store_wait_.failed(error);
     } catch (const std::exception& error) {
       if (!stop.stop_requested()) ended.failure = worker::Failure{error.what()};
     }
@@ -61,6 +93,11 @@ class FeederHost {
   RouteActor::Handle route_ = wiring_->route.get();
   system::Wakeup wakeup_;
   store::Hold bell_ = self_.listen(store::route_topic(inbox_), Rung{});
+  store::Hold role_bell_ = self_.listen(role_topic(wiring_->name), Rung{});
+  store::Hold standing_bell_ = self_.listen(store::standing_topic, Rung{});
+  StoreWait store_wait_{context_.board, wiring_->name};  ///< For the thread.
+  bool is_stopping_ = false;
+  system::Instant next_start_;
   std::jthread thread_;
 };
 

@@ -39,8 +39,9 @@ actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
   const auto warn = [this, route](const std::string& what) {
     board_.notice("unkillable", route, what);
   };
-  auto crew = std::make_shared<worker::Crew>(
-      *topology, route, jobs::launch_settings(*topology, route, options_.keeper, warn));
+  auto launch = jobs::launch_settings(*topology, route, options_.keeper, warn);
+  launch.fence = store_->fleet().fence();
+  auto crew = std::make_shared<worker::Crew>(*topology, route, std::move(launch));
   const RouteSpec& spec = crew->policy.spec;
   if (batch_handlers.contains(spec.handler)) {
     crew->batch_handler = batch_handlers.at(spec.handler);
@@ -69,9 +70,11 @@ void Runtime::Internals::prepare_store(const Topology& topology, const std::stop
       for (const auto& [name, spec] : topology.routes)
         driver::check_against_state(saved, topology, name);
       for (const auto& [name, spec] : topology.streams) store::refuse_newer(store_->stream(name));
-      if (!registration_)
-        registration_ =
-            store_->register_runtime(topology.node + jobs::only_job_remark(options_.only_job));
+      if (!registration_) {
+        registration_ = store_->fleet().join(
+            jobs::only_job_remark(options_.only_job), [this](auto& topic) { board_.ring(topic); },
+            [this](auto& kind, auto& message) { board_.notice(kind, {}, message); });
+      }
       for (const auto& [name, spec] : topology.routes)
         driver::ensure_state(*store_, saved, topology, name);
       for (const auto& name : driver::leftover_routes(saved, topology)) {
@@ -96,6 +99,7 @@ void Runtime::Internals::start(const std::stop_token& stop) {
     if (options_.only_job.empty() || options_.only_job == name) routes[name] = wire(topology, name);
   }
   try {
+    const std::stop_callback on_stop{stop, [this] { store_->hasten(); }};
     prepare_store(*topology, stop);
   } catch (const Error&) {
     registration_.reset();
@@ -145,11 +149,17 @@ void Runtime::Internals::reload(const std::function<Topology()>& load) {
 
 std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
   const auto fixed = [](const Topology& t) {
-    return std::tuple{weakly_canonical(topology::data_folder(t)), t.node, t.http, t.http_token,
+    return std::tuple{weakly_canonical(topology::data_folder(t)),
+                      t.database,
+                      t.lease,
+                      t.node,
+                      t.http,
+                      t.http_token,
                       t.publish_token};
   };
   if (fixed(*next) != fixed(*topology())) {
-    throw TopologyError{"data, node, http and its tokens change only at a restart"};
+    throw TopologyError{
+        "data, database, lease, node, http and its tokens change only at a restart"};
   }
   ++version_;
   const auto saved = store_->routes();
@@ -168,6 +178,7 @@ std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
   for (const auto& [name, spec] : next->routes) {
     if (!before.contains(spec.renamed_from)) driver::ensure_state(*store_, saved, *next, name);
   }
+  store_->declare_streams(*next);
   auto branches = actors::branches_of(*context_, next, routes, version_);
 
   topology_.set(next);
@@ -193,6 +204,8 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   std::unique_lock lock{life_};
   if (phase_ == Phase::running || phase_ == Phase::stopping) {
     phase_ = Phase::stopping;
+    store_->hasten();
+    store_->fleet().announce_leaving();
     actors::send(top_,
                  actors::Stop{system::steady_now() + grace.value_or(topology()->shutdown_grace)});
     lock.unlock();

@@ -29,7 +29,7 @@ struct ThreadEnded {
 };
 
 using WorkerActor = Interface<core::Assignment,  // Run these attempts.
-                              Directive,         // From its route.
+                              Directive,         // From its route, or when the node's lease lapses.
                               ThreadEnded>;
 
 using DrainActor = Interface<core::Demand,  // Answer with one slice, once there is something.
@@ -54,9 +54,15 @@ struct JobRunning {
   bool running = false;
 };
 
+/// What the store has told of the other nodes.
+enum class FleetNews : std::uint8_t {
+  mail,     ///< The route has some.
+  no_lead,  ///< It may have none.
+};
+
 using RouteActor = Interface<core::Slice,   // From its drain.
                              core::Report,  // From a worker. A timeout or a death is a result.
-                             WorkerReady, DrainReady, Turn, JobRunning,
+                             WorkerReady, DrainReady, Turn, JobRunning, FleetNews,
                              Rung>;  // Its inbox has a command.
 
 using FeederActor = Interface<Rung,  // A request has come, or the route has tried all that it has.
@@ -100,6 +106,7 @@ SPILLWAY_MESSAGE(actors::ThreadEnded)
 SPILLWAY_MESSAGE(actors::WorkerReady)
 SPILLWAY_MESSAGE(actors::DrainReady)
 SPILLWAY_MESSAGE(actors::Turn)
+SPILLWAY_MESSAGE(actors::FleetNews)
 SPILLWAY_MESSAGE(actors::JobRunning)
 SPILLWAY_MESSAGE(actors::ChildExited)
 SPILLWAY_MESSAGE(actors::Reconfigure)

@@ -2,8 +2,7 @@
 
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
-#include "driver/route_driver.hpp"
-#include "driver/route_setup.hpp"
+#include "driver/station.hpp"
 #include "system/host.hpp"
 
 namespace spillway::actors {
@@ -12,7 +11,12 @@ namespace {
 /// How long a stopping route keeps trying to commit its last results.
 constexpr Duration last_commit_patience = std::chrono::seconds{1};
 
-/// Owns a route, feeds its driver with messages, and carries out the driver's orders.
+std::uint64_t next_station_number() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
+
+/// Feeds this node's station of a route with messages, and carries out its orders.
 class RouteOwner {
  public:
   using Kind = RouteActor;
@@ -24,9 +28,11 @@ class RouteOwner {
     ask_for_turn();
   }
 
+  ~RouteOwner() { wiring_->role = RouteWiring::Role::undecided; }
+
   void on(core::Slice slice) {
     if (demanded_ == slice.demanded) demanded_.reset();
-    if (driver_) driver_->offer(std::move(slice));
+    station_.offer(std::move(slice));
     ask_for_turn();
   }
 
@@ -34,13 +40,13 @@ class RouteOwner {
     Crewman& crewman = workers_.at(report.slot);
     crewman.unanswered -= std::min(crewman.unanswered, report.results.size());
     if (report.closed) crewman = {};
-    if (driver_) driver_->report(std::move(report));
+    station_.report(std::move(report));
     ask_for_turn();
   }
 
   void on(WorkerReady ready) {
     workers_.at(ready.slot).actor = std::move(ready.worker);
-    if (driver_) driver_->open_slot(ready.slot);
+    station_.open_slot(ready.slot);
     ask_for_turn();
   }
 
@@ -57,11 +63,17 @@ class RouteOwner {
   }
 
   void on(Rung /*unused*/) {
-    if (driver_) driver_->check_inbox();
+    station_.check_inbox();
+    ask_for_turn();
+  }
+
+  void on(FleetNews news) {
+    news == FleetNews::mail ? station_.check_mail() : station_.check_lead();
     ask_for_turn();
   }
 
   void on(Stop stop) {
+    station_.retire();
     if (!stop_by_) direct(Directive::recall);
     stop_by_ = std::min(stop_by_.value_or(stop.deadline), stop.deadline);
     ask_for_turn();
@@ -75,9 +87,9 @@ class RouteOwner {
     if (stop_by_ && now.steady >= *stop_by_) direct(Directive::interrupt);
     if (stop_by_ && now.steady < *stop_by_) self_.tick_at(*stop_by_);
     try {
-      if (!driver_ && !stop_by_) own(now);
-      if (driver_) carry_out(driver_->turn(now, may_start_ && !stop_by_));
-      if (driver_) store_wait_.succeeded();
+      carry_out(station_.turn(now, may_start_));
+      note_role(now);
+      store_wait_.succeeded();
     } catch (const StoreError& error) {
       self_.tick_in(store_wait_.failed(error));
     }
@@ -96,6 +108,7 @@ class RouteOwner {
     std::string waits_for_store;
     Time waiting_since;
     Time throttled_until;
+    bool leads = false;
   };
 
   /// The turn comes after the messages that are waiting, so one commit serves them all.
@@ -103,50 +116,41 @@ class RouteOwner {
     if (!std::exchange(turn_asked_, true)) send(self_.handle(), Turn{});
   }
 
-  void own(system::Moment now) {
-    // After a reload, the route whose state it takes over may only just have stopped.
-    if (!context_.store.route(name_).progress()) {
-      driver::ensure_state(context_.store, context_.store.routes(), *wiring_->topology, name_);
+  void note_role(system::Moment now) {
+    const auto role =
+        station_.lead() != nullptr ? RouteWiring::Role::lead : RouteWiring::Role::helper;
+    if (role == RouteWiring::Role::lead) wiring_->crash.set({});
+    if (role == RouteWiring::Role::lead || context_.store.fleet().is_shared()) {
+      if (wiring_->role.exchange(role) != role) context_.board.ring(role_topic(name_));
+      return;
     }
-    auto ownership = context_.store.route(name_).try_own();
-    if (!ownership) {
-      // A command holds it for a moment, which is worth no notice.
-      if (!first_refused_) first_refused_ = now.steady;
-      if (now.steady - *first_refused_ < std::chrono::seconds{1}) {
-        return self_.tick_in(std::chrono::milliseconds{5});
-      }
+    // With no other node, only a command can hold it, and a moment of that is worth no notice.
+    station_.check_lead();
+    if (!first_refused_) first_refused_ = now.steady;
+    if (now.steady - *first_refused_ > std::chrono::seconds{1}) {
       throw StoreBusy{fmt::format("route {} is locked by another process", name_)};
     }
-    permits_ = context_.limits.permits_for(*wiring_->topology, name_);
-    driver_.emplace(driver::RouteDriver::Setup{context_.store, *wiring_->topology, name_, *permits_,
-                                               wiring_->crash.get(), system::random_id()},
-                    std::move(ownership), now);
-    wiring_->crash.set({});
-    for (std::uint32_t slot = 0; slot < workers_.size(); ++slot) {
-      if (workers_[slot].actor) driver_->open_slot(slot);
-    }
+    self_.tick_in(std::chrono::milliseconds{5});
   }
 
   void carry_out(driver::RouteDriver::Orders orders) {
-    for (core::Assignment& assignment : orders.assignments) {
+    for (core::Assignment& assignment : orders.work.assignments) {
       Crewman& crewman = workers_.at(assignment.slot);
-      if (stop_by_) {
-        hand_back(assignment);
-        continue;
-      }
       crewman.unanswered += assignment.tasks.size();
       send(crewman.actor, std::move(assignment));
     }
-    if (orders.recall) direct(Directive::recall);
-    if (orders.interrupt) direct(Directive::interrupt);
-    if (orders.interrupt_slot)
-      send(workers_.at(*orders.interrupt_slot).actor, Directive::interrupt);
+    if (orders.work.recall) direct(Directive::recall);
+    if (orders.work.interrupt) direct(Directive::interrupt);
+    if (const auto slot = orders.work.interrupt_slot)
+      send(workers_.at(*slot).actor, Directive::interrupt);
     for (const Notice& notice : orders.notices) context_.board.announce(notice);
     if (orders.has_parcels) context_.board.ring(outbox_topic(name_));
+    has_more_to_do_ = has_closed_ && orders.next_turn == Duration::zero();
     if (orders.next_turn) self_.tick_in(*orders.next_turn);
 
-    const core::Route& route = driver_->route();
-    auto demand = stop_by_ || !drain_ ? std::nullopt : route.demand();
+    if (station_.lead() == nullptr) return;
+    const core::Route& route = station_.lead()->route();
+    auto demand = !drain_ ? std::nullopt : route.demand();
     if (demand && demanded_ != demand->from) {
       demanded_ = demand->from;
       send(drain_, std::move(*demand));
@@ -154,13 +158,6 @@ class RouteOwner {
     if (route.window().open_count() > 0) return;
     if (is_job_) context_.board.ring(store::route_topic(wiring_->policy().spec.from));
     if (route.progress().counters.aside == 0) context_.board.changed();
-  }
-
-  /// For claims whose commit was held up until after the stop.
-  void hand_back(const core::Assignment& assignment) {
-    core::Report report{.slot = assignment.slot};
-    for (const core::Task& task : assignment.tasks) report.results.push_back({task.ticket, false});
-    driver_->report(std::move(report));
   }
 
   void direct(Directive directive) {
@@ -171,11 +168,17 @@ class RouteOwner {
     for (const Crewman& crewman : workers_) {
       if (crewman.unanswered > 0) return;
     }
-    const bool has_results = driver_ && driver_->is_loaded() && !driver_->is_settled();
-    if (!has_results) return self_.exit();
+    if (context_.store.fleet().is_shared() && !std::exchange(has_closed_, true)) {
+      station_.close();
+      return ask_for_turn();
+    }
+    if (!station_.has_unsaved_results() && (!has_more_to_do_ || !store_wait_.why().empty())) {
+      return self_.exit();
+    }
     if (!give_up_at_) give_up_at_ = system::steady_now() + last_commit_patience;
     self_.tick_in(std::chrono::milliseconds{10});
     if (system::steady_now() < *give_up_at_) return;
+    if (!station_.has_unsaved_results()) return self_.exit();
     context_.board.notice("results_not_saved", name_,
                           "its last results could not be saved, so those events will run again: " +
                               store_wait_.why());
@@ -186,10 +189,12 @@ class RouteOwner {
     shown_.with([&](Shown& shown) {
       shown.waits_for_store = store_wait_.why();
       shown.waiting_since = store_wait_.since();
-      if (!driver_ || !driver_->is_loaded()) return;
-      shown.pulse = driver_->route().pulse();
-      shown.clock_lead = driver_->clock(now).route - now.wall;
-      shown.throttled_until = driver_->route().throttled_until() - shown.clock_lead;
+      driver::RouteDriver* lead = station_.lead();
+      shown.leads = lead != nullptr;
+      if (lead == nullptr) return;
+      shown.pulse = lead->route().pulse();
+      shown.clock_lead = lead->clock(now).route - now.wall;
+      shown.throttled_until = lead->route().throttled_until() - shown.clock_lead;
     });
   }
 
@@ -197,13 +202,13 @@ class RouteOwner {
   void describe(inspect::LiveStatus& status) {
     const Shown shown = shown_.get();
     const Time now = status.time + shown.clock_lead;
-    status.routes.push_back({name_, static_cast<std::uint64_t>(shown.pulse.rate(now) * 3600),
-                             shown.pulse.latency(now, 0.5), shown.pulse.latency(now, 0.9),
-                             shown.pulse.latency(now, 0.99), context_.limits.blocker_of(name_),
-                             shown.waits_for_store, shown.waiting_since,
-                             shown.throttled_until > status.time
-                                 ? std::optional{shown.throttled_until}
-                                 : std::nullopt});
+    status.routes.push_back(
+        {name_, static_cast<std::uint64_t>(shown.pulse.rate(now) * 3600),
+         shown.pulse.latency(now, 0.5), shown.pulse.latency(now, 0.9),
+         shown.pulse.latency(now, 0.99), context_.limits.blocker_of(name_), shown.waits_for_store,
+         shown.waiting_since,
+         shown.throttled_until > status.time ? std::optional{shown.throttled_until} : std::nullopt,
+         shown.leads});
   }
 
   Self<Kind>& self_;
@@ -213,9 +218,11 @@ class RouteOwner {
   const bool is_job_ = wiring_->topology->jobs.contains(name_);
   store::Hold inbox_bell_ = self_.listen(store::route_topic(name_), Rung{});
   store::Hold limit_bell_ = self_.listen(turn_topic(name_), Tick{});
-  std::optional<driver::RouteDriver> driver_;
-  /// Held only within the driver's ownership, so that two lives of a route never share limits.
-  std::unique_ptr<core::Permits> permits_;
+  store::Hold mail_bell_ = self_.listen(store::mail_topic(name_), FleetNews::mail);
+  store::Hold lead_bell_ = self_.listen(store::lead_topic(name_), FleetNews::no_lead);
+  store::Hold standing_bell_ = self_.listen(store::standing_topic, Tick{});
+  driver::Station station_{{context_.store, *wiring_->topology, name_, context_.limits,
+                            wiring_->crash.get(), next_station_number(), system::random_id()}};
   StoreWait store_wait_{context_.board, name_};
   Guarded<Shown> shown_;
 
@@ -223,6 +230,8 @@ class RouteOwner {
   DrainActor::Handle drain_;
   std::optional<core::Offset> demanded_;
   bool turn_asked_ = false;
+  bool has_closed_ = false;
+  bool has_more_to_do_ = false;
   bool may_start_ = !is_job_;
   std::optional<system::Instant> first_refused_;
   std::optional<system::Instant> stop_by_;

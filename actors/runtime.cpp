@@ -107,10 +107,11 @@ std::shared_ptr<const Topology> Runtime::topology() const { return internals_->t
 
 Stats Runtime::stats() const {
   store::Store& store = internals_->store();
-  const auto presence = internals_->is_running()
-                            ? inspect::Presence{true, true, internals_->live_status()}
-                            : inspect::ask_runtime(store);
-  return inspect::collect_stats(store, *internals_->topology(), presence);
+  const bool is_the_only_one = internals_->is_running() && !store.fleet().is_shared();
+  return inspect::collect_stats(
+      store, *internals_->topology(),
+      is_the_only_one ? std::vector{inspect::Presence{.status = internals_->live_status()}}
+                      : inspect::ask_runtimes(store));
 }
 
 std::string Runtime::work_left() const {

@@ -84,6 +84,7 @@ class WorkerHost {
   Kind::Handle own_handle_ = self_.handle();
   RouteActor::Handle route_ = wiring_->route.get();
   std::unique_ptr<worker::Worker> worker_;
+  store::Hold lapse_bell_ = self_.listen(store::lapse_topic, Directive::interrupt);
 };
 
 }  // namespace

@@ -8,13 +8,23 @@ set_target_properties(spillway-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
 target_include_directories(spillway-tests PRIVATE .)
 target_compile_options(spillway-tests PRIVATE -O1)
 target_link_libraries(spillway-tests PRIVATE spillway spillway_internals GTest::gmock GTest::gtest_main)
-gtest_discover_tests(spillway-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+gtest_discover_tests(spillway-tests TEST_FILTER -Postgres* DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+add_test(NAME postgres.store COMMAND python3 -B ${PROJECT_SOURCE_DIR}/tools/bench/postgres_server.py
+         $<TARGET_FILE:spillway-tests> --gtest_filter=Postgres*)
+
+function(add_suite name suite)
+  add_test(NAME ${name} COMMAND ${SPILLWAY_PYTEST} -q --tb=short -p no:cacheprovider
+           ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_${suite}.py ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+                       ENVIRONMENT "SPILLWAY_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
+endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite IN LISTS suites)
-  get_filename_component(name ${suite} NAME_WE)
-  string(REPLACE test_ e2e. name ${name})
-  add_test(NAME ${name} COMMAND ${SPILLWAY_PYTEST} -q --tb=short -p no:cacheprovider ${suite})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
-                       ENVIRONMENT "SPILLWAY_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
+  string(REGEX REPLACE ".*/test_(.*).py" "\\1" suite ${suite})
+  add_suite(e2e.${suite} ${suite})
+endforeach()
+# Every feature works the same on PostgreSQL.
+foreach(suite cursors exec follow http jobs limits operating pull serve store)
+  add_suite(e2e.postgres.${suite} ${suite} --postgres)
 endforeach()

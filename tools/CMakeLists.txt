@@ -1,6 +1,5 @@
 find_path(SPILLWAY_CLI11_HEADERS CLI/App.hpp REQUIRED)
 
-include(cmake/embed.cmake)
 foreach(file style.css elements.js drawings.js dashboard.js index.html)
   get_filename_component(part ${file} NAME_WE)
   spillway_read(${part} dashboard/${file})

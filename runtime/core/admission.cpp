@@ -72,6 +72,18 @@ Permit Admission::acquire(const std::string& route, std::string_view key,
   return {.handle = serial_};
 }
 
+std::uint64_t Admission::inherit(const std::string& route, std::string_view key, Time now) {
+  Client& client = clients_.at(route);
+  Grant grant{&client, never, {}};
+  for (const auto& limit : client.spec->limit) {
+    Budget& budget = budget_of(limit, key, now)->second;
+    budget.inherit();
+    grant.shares.push_back({&budget, {}, Time{}});
+  }
+  grants_.emplace(++serial_, std::move(grant));
+  return serial_;
+}
+
 Duration Admission::usual_duration(const Client& client) {
   // The first attempts include the start of the workers, so they say nothing of what is usual.
   return client.attempts_seen > client.spec->concurrency ? client.quickest : Duration{};
@@ -85,6 +97,10 @@ void Admission::release(std::uint64_t handle, Time now) {
   if (!node) return;
   const auto& [client, granted, shares] = node.mapped();
   client->changed = true;
+  if (granted == never) {
+    for (const Share& share : shares) share.budget->end(share.need, {}, {});
+    return;
+  }
   client->quickest = std::min(client->quickest, now - granted);
   const Duration lateness = now - granted - usual_duration(*client);
   ++client->attempts_seen;

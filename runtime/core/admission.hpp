@@ -29,6 +29,8 @@ class Admission {
   /// `costs` has one cost for each of the route's limits, in the order that it names them.
   Permit acquire(const std::string& route, std::string_view key, const std::vector<double>& costs,
                  bool opens_attempt, Time now);
+  /// Counts an attempt that is running already, and whose rate was paid for.
+  std::uint64_t inherit(const std::string& route, std::string_view key, Time now);
   void release(std::uint64_t handle, Time now);
   void throttle(const std::string& route, std::string_view key, Time until, Time now);
 
@@ -69,7 +71,7 @@ class Admission {
   };
   struct Grant {
     Client* client;
-    Time granted;
+    Time granted;  ///< `never` if it was inherited.
     std::vector<Share> shares;
   };
   using Budgets = std::map<std::string, Budget>;

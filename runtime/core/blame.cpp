@@ -4,32 +4,19 @@
 
 namespace spillway::core {
 
-void CrashScene::add(const Progress& progress) {
-  for (const auto* spans : {&progress.open, &progress.marked_rows}) {
-    for (const Span& span : *spans) {
-      if (!span.mark.worker) continue;
-      claimed += span.count;
-      if (span.mark.crashes > 0) suspected_before += span.count;
-    }
-  }
+void CrashScene::add(const Mark& mark, std::uint64_t count) {
+  claimed += count;
+  if (mark.crashes > 0) suspected_before += count;
 }
 
-std::uint64_t blame_crash(Progress& progress, const CrashScene& scene) {
-  std::uint64_t orphans = 0;
-  for (auto* spans : {&progress.open, &progress.marked_rows}) {
-    for (Span& span : *spans) {
-      Mark& mark = span.mark;
-      if (!mark.worker) continue;
-      mark.worker.reset();
-      mark.charged = scene.claimed == 1 ||
-                     (scene.suspected_before == 1 && mark.crashes >= crashes_before_isolation);
-      mark.crashes = std::min<std::uint8_t>(mark.crashes + 1, crashes_before_isolation);
-      orphans += span.count;
-    }
-  }
-  progress.counters.orphaned += orphans;
-  progress.deliveries.clear();
-  return orphans;
+void CrashScene::add(const Progress& progress) {
+  progress.each_claim([&](const Span& span) { add(span.mark, span.count); });
+}
+
+bool blame_crash(Mark& mark, const CrashScene& scene) {
+  const bool was_isolated = scene.suspected_before == 1 && mark.crashes >= crashes_before_isolation;
+  mark.crashes = std::min<std::uint8_t>(mark.crashes + 1, crashes_before_isolation);
+  return scene.claimed == 1 || was_isolated;
 }
 
 void blame_shared(Mark& mark, Ending ending, std::uint32_t suspects, const Policy& policy) {

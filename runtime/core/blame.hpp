@@ -14,11 +14,12 @@ struct CrashScene {
   std::uint64_t claimed = 0;
   std::uint64_t suspected_before = 0;
 
+  void add(const Mark& mark, std::uint64_t count);
   void add(const Progress& progress);
 };
 
-/// Releases the claims that a crashed owner left, and marks their events. Returns how many.
-std::uint64_t blame_crash(Progress& progress, const CrashScene& scene);
+/// Marks an event that was claimed when its runtime died. True if it must pay for that.
+bool blame_crash(Mark& mark, const CrashScene& scene);
 
 /// Marks an event that shared a failure with `suspects - 1` others. A failed batch is halved. A
 /// death or a timeout costs too much to repeat, so each of its suspects runs by itself.

@@ -31,6 +31,8 @@ class Budget {
   void begin(const Need& need, Time now, Time counted_at);
   void end(const Need& need, Time counted_at, Time corrected);
 
+  void inherit() { ++running_; }
+
   void throttle(Time until) { throttled_until_ = std::max(throttled_until_, until); }
 
   /// After this, with nothing running, it is as good as new.

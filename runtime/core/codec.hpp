@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <memory>
 #include "spillway/error.hpp"
 #include "spillway/records.hpp"
 
@@ -64,6 +65,12 @@ template <class T>
 concept Sequence = std::is_same_v<T, std::vector<typename T::value_type>>;
 
 template <class T>
+concept Shared = std::is_same_v<T, std::shared_ptr<typename T::element_type>>;
+/// A view that is read points into the bytes that it came from.
+template <class T>
+concept Text = std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>;
+
+template <class T>
 void put(std::string& out, const T& value) {
   if constexpr (Number<T>) {
     put_varint(out, static_cast<std::uint64_t>(value));
@@ -71,10 +78,10 @@ void put(std::string& out, const T& value) {
     put(out, value.count());
   } else if constexpr (std::is_same_v<T, Time>) {
     put(out, value.time_since_epoch());
-  } else if constexpr (std::is_same_v<T, std::string>) {
+  } else if constexpr (Text<T>) {
     put_bytes(out, value);
-  } else if constexpr (Optional<T>) {
-    put(out, value.has_value());
+  } else if constexpr (Optional<T> || Shared<T>) {
+    put(out, static_cast<bool>(value));
     if (value) put(out, *value);
   } else if constexpr (Sequence<T>) {
     put(out, value.size());
@@ -94,11 +101,15 @@ void take(std::string_view& in, T& value) {
     value = static_cast<T>(take_varint(in));
   } else if constexpr (std::is_same_v<T, Duration> || std::is_same_v<T, Time>) {
     value = T{Duration{static_cast<std::int64_t>(take_varint(in))}};
-  } else if constexpr (std::is_same_v<T, std::string>) {
+  } else if constexpr (Text<T>) {
     value = take_bytes(in);
   } else if constexpr (Optional<T>) {
     value.reset();
     if (take_varint(in) != 0) take(in, value.emplace());
+  } else if constexpr (Shared<T>) {
+    std::optional<std::remove_const_t<typename T::element_type>> held;
+    take(in, held);
+    value = held ? std::make_shared<typename T::element_type>(std::move(*held)) : nullptr;
   } else if constexpr (Sequence<T>) {
     value.clear();
     for (auto count = take_varint(in); count > 0; --count) take(in, value.emplace_back());

@@ -13,7 +13,7 @@ bool may_share_attempt(const Entry& first, const Entry& other) {
 }  // namespace
 
 void add_task(Assignment& assignment, const Entry& entry) {
-  assignment.tasks.push_back({.ticket = {entry.serial, entry.index},
+  assignment.tasks.push_back({.ticket = {entry.serial, entry.index, entry.position},
                               .offset = offset_of(entry.position),
                               .key = entry.key,
                               .data = entry.data,
@@ -95,11 +95,11 @@ Dispatcher::Queue* Dispatcher::next_alone() {
     if (parts_.permits.begin_isolation()) return &ready.isolated;
     wake_at(now_.route + std::chrono::milliseconds{10});
   }
-  if (parts_.slots.exclusive_count() >= std::max(parts_.policy.workers / 2, 1U)) return nullptr;
+  if (parts_.slots.exclusive_count() >= std::max(parts_.slots.workers() / 2, 1U)) return nullptr;
   if (!ready.suspects.empty()) return &ready.suspects;
   // An event that always hangs must take neither a lone worker nor an outage's probes for itself.
   const bool others_turn = parts_.outage.active() ? last_retry_was_slow_ && !ready.retries.empty()
-                                                  : parts_.policy.workers == 1 &&
+                                                  : parts_.slots.workers() == 1 &&
                                                         retry_went_last_ && ready.ordinary() > 0;
   return !ready.slow_retries.empty() && !others_turn && may_retry() ? &ready.slow_retries : nullptr;
 }

@@ -18,14 +18,14 @@ bool is_failure(Ending ending) {
 
 }  // namespace
 
-void Judge::hear(const Report& report, Now now) {
+void Judge::hear(const Report& report, std::uint32_t slot, Now now) {
   now_ = now;
   std::string_view outputs = report.output.packed;
   std::size_t attempts = 0;
   for (const Result& result : report.results) {
     const auto output = outputs.substr(0, result.output_size);
     outputs.remove_prefix(output.size());
-    Entry* entry = parts_.window.find(result.ticket);
+    Entry* entry = claim_of(result.ticket, slot);
     if (entry == nullptr) continue;
     attempts += result.started && entry->opens_attempt ? 1 : 0;
     const bool probe = release(*entry);
@@ -39,17 +39,34 @@ void Judge::hear(const Report& report, Now now) {
       succeed(*entry, output);
     }
   }
-  parts_.slots.pace(report, attempts);
+  parts_.slots.pace(report, slot, attempts);
   if (!report.closed) return;
-  parts_.slots[report.slot].open = false;
+  parts_.slots.set_open(slot, false);
   for (Entry* entry : parts_.window.entries()) {
-    if (entry->state != Entry::State::in_flight || entry->mark.worker != report.slot) continue;
+    if (entry->state != Entry::State::in_flight || entry->mark.worker != slot) continue;
     release(*entry);
     put_back(*entry);
   }
 }
 
+void Judge::inherit(Entry& entry) {
+  // Which of a slot's events share an attempt is not stored. A delivery is one; otherwise, counting
+  // each as one errs on the side of the limits.
+  const auto slot = entry.mark.worker.value();
+  const bool opens_attempt = !parts_.policy.spec.pull || parts_.slots[slot].events == 0;
+  parts_.slots.claim(slot, entry, opens_attempt);
+  entry.permit = parts_.permits.inherit(entry.key);
+  inherited_[entry.position] = &entry;
+}
+
+Entry* Judge::claim_of(const Ticket& ticket, std::uint32_t slot) {
+  const auto at = inherited_.empty() ? inherited_.end() : inherited_.find(ticket.position);
+  Entry* entry = at == inherited_.end() ? parts_.window.find(ticket) : at->second;
+  return entry != nullptr && entry->mark.worker == slot ? entry : nullptr;
+}
+
 bool Judge::release(Entry& entry) {
+  if (!inherited_.empty()) inherited_.erase(entry.position);
   parts_.slots.release(entry);
   parts_.ledger.note_claim();
   if (entry.permit != 0) parts_.permits.release(std::exchange(entry.permit, 0));
@@ -171,12 +188,24 @@ bool Judge::spend_orphan(Entry& entry, const Attempt& attempt) {
   return ++history.orphans < parts_.policy.spec.retry.max_orphans;
 }
 
-bool Judge::charge_crash(Entry& entry, Now now) {
+void Judge::orphan(const std::vector<Entry*>& entries, CrashScene scene, Now now) {
   now_ = now;
-  entry.mark.charged = false;
-  return spend_orphan(
-      entry,
-      {.started = now.wall, .outcome = Ending::orphaned, .error = "the runtime died while it ran"});
+  parts_.progress.counters.orphaned += entries.size();
+  for (Entry* entry : entries) {
+    release(*entry);
+    if (blame_crash(entry->mark, scene)) {
+      const Attempt attempt{.started = now.wall,
+                            .outcome = Ending::orphaned,
+                            .error = "the runtime died while it ran"};
+      if (!spend_orphan(*entry, attempt)) {
+        parts_.demote(*entry, Reason::orphans, now);
+        continue;
+      }
+      parts_.lanes.store(*entry);
+    }
+    entry->urgent = true;
+    parts_.lanes.put_back(*entry, now.route);
+  }
 }
 
 void Judge::put_back(Entry& entry) {

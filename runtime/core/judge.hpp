@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include <unordered_map>
+#include "core/blame.hpp"
 #include "core/route_parts.hpp"
 
 namespace spillway::core {
@@ -11,12 +13,18 @@ class Judge {
  public:
   Judge(RouteParts& parts, std::uint64_t seed) : parts_{parts}, random_{seed} {}
 
-  void hear(const Report& report, Now now);
+  /// The report is of the worker in `slot`.
+  void hear(const Report& report, std::uint32_t slot, Now now);
 
-  /// Charges an entry for the crash of the runtime. False if that was its last orphan.
-  bool charge_crash(Entry& entry, Now now);
+  /// Takes over a claim that an earlier owner of the route made. Its attempt may still be running.
+  void inherit(Entry& entry);
+
+  /// Ends claims whose runtime has died, and puts their events first. `scene` is what else was
+  /// claimed there.
+  void orphan(const std::vector<Entry*>& entries, CrashScene scene, Now now);
 
  private:
+  Entry* claim_of(const Ticket& ticket, std::uint32_t slot);
   /// Ends the entry's claim. True if it was an outage's probe.
   bool release(Entry& entry);
   void succeed(Entry& entry, std::string_view output);
@@ -34,6 +42,7 @@ class Judge {
   RouteParts& parts_;
   std::mt19937_64 random_;
   Now now_;
+  std::unordered_map<Position, Entry*> inherited_;
 };
 
 }  // namespace spillway::core

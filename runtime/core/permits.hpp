@@ -22,6 +22,9 @@ class Permits {
  public:
   virtual ~Permits() = default;
 
+  /// The route is built from its stored state, perhaps again, so it holds nothing that it
+  /// inherited.
+  virtual void begin_loading() {}
   /// A route that was refused keeps its place in line until its next turn begins.
   virtual void begin_turn() {}
   /// Stores what was granted. Comes before the commit that claims it.
@@ -32,6 +35,9 @@ class Permits {
                          bool /*opens_attempt*/) {
     return {};
   }
+  /// Counts an attempt that an earlier owner of the route started. Returns a handle like a
+  /// permit's.
+  virtual std::uint64_t inherit(std::string_view /*key*/) { return 0; }
   virtual void release(std::uint64_t /*handle*/) {}
 
   /// Makes the route's limits wait. False if it has none.
@@ -40,6 +46,9 @@ class Permits {
   /// Asks to run the one event in the process that is suspected of crashing it.
   virtual bool begin_isolation() { return true; }
   virtual void end_isolation() {}
+
+  /// Another node has taken the route over, so what this one knows of its limits is outdated.
+  virtual void disown() {}
 };
 
 }  // namespace spillway::core

@@ -16,13 +16,10 @@ struct Mark {
   std::uint32_t batch_limit = 0;        ///< It was in a batch that failed; 0 is no limit.
   std::uint8_t crashes = 0;             ///< Crashes of the runtime that it may have caused.
   bool alone = false;                   ///< It needs a worker to itself.
-  bool charged = false;                 ///< It was the only suspect of a crash, and owes an orphan.
 
   bool operator==(const Mark&) const = default;
 };
-inline auto members(Mark& m) {
-  return std::tie(m.worker, m.batch_limit, m.crashes, m.alone, m.charged);
-}
+inline auto members(Mark& m) { return std::tie(m.worker, m.batch_limit, m.crashes, m.alone); }
 
 /// Consecutive events with the same mark.
 struct Span {
@@ -77,6 +74,21 @@ inline auto members(Delivery& d) {
   return std::tie(d.id, d.slot, d.first_handed, d.handed, d.deadline, d.lapses);
 }
 
+/// The slots that a route has given to the workers of one node.
+struct Seat {
+  std::string node;
+  std::uint64_t session = 0;  ///< One life of that node.
+  std::uint64_t station = 0;  ///< One life of the route there. Later ones have higher numbers.
+  std::uint32_t first_slot = 0;
+  std::uint32_t slots = 0;
+  std::uint64_t heard = 0;  ///< The number of its last bulletin that was applied.
+
+  [[nodiscard]] bool has(std::uint32_t slot) const { return slot - first_slot < slots; }
+};
+inline auto members(Seat& s) {
+  return std::tie(s.node, s.session, s.station, s.first_slot, s.slots, s.heard);
+}
+
 /// All of a route's state but its rows. Every commit replaces it whole.
 struct Progress {
   std::string stream;
@@ -95,6 +107,7 @@ struct Progress {
   Duration clock_lead{};  ///< How far the route's clock was ahead of the wall's.
   std::vector<Delivery> deliveries;
   std::uint64_t last_delivery = 0;
+  std::vector<Seat> seats;
 
   /// The first offset that the route still needs from its stream.
   [[nodiscard]] Offset first_needed() const { return open.empty() ? cursor + 1 : open[0].first; }
@@ -104,11 +117,21 @@ struct Progress {
     for (const Span& span : open) count += span.count;
     return count;
   }
+
+  /// Calls `visit` with each span that a worker has claimed.
+  template <class Visit>
+  void each_claim(Visit visit) const {
+    for (const auto* spans : {&open, &marked_rows}) {
+      for (const Span& span : *spans) {
+        if (span.mark.worker) visit(span);
+      }
+    }
+  }
 };
 inline auto members(Progress& p) {
   return std::tie(p.stream, p.generation, p.cursor, p.open, p.marked_rows, p.landmarks, p.counters,
                   p.in_flight, p.retries_in_flight, p.laning, p.paused, p.outage, p.committed,
-                  p.clock_lead, p.deliveries, p.last_delivery);
+                  p.clock_lead, p.deliveries, p.last_delivery, p.seats);
 }
 
 }  // namespace spillway::core

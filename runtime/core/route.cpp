@@ -13,16 +13,18 @@ Route::Route(const Policy& policy, Progress progress, Permits& permits, std::uin
 
 std::size_t Route::capacity() const {
   const Policy& policy = parts_.policy;
-  const std::size_t claims = std::size_t{policy.workers} * parts_.slots.depth() * policy.spec.batch;
+  const std::size_t claims =
+      std::size_t{parts_.slots.workers()} * parts_.slots.depth() * policy.spec.batch;
   const std::size_t started =
-      std::size_t{policy.workers} * policy.attempts_per_worker * policy.spec.batch;
+      std::size_t{parts_.slots.workers()} * policy.attempts_per_worker * policy.spec.batch;
   return std::max(std::clamp<std::size_t>(claims * 4, 256, 32768), started * 4);
 }
 
 std::optional<Demand> Route::demand() const {
   const Window& window = parts_.window;
   const Policy& policy = parts_.policy;
-  const bool too_few_to_work = window.open_count() < policy.workers * policy.attempts_per_worker;
+  const bool too_few_to_work =
+      window.open_count() < parts_.slots.workers() * policy.attempts_per_worker;
   const bool has_room = window.open_count() < capacity() / 2 &&
                         (window.open_bytes() < Window::byte_budget || too_few_to_work);
   if ((!has_room || parts_.progress.paused) && !window.is_rereading()) return std::nullopt;
@@ -86,23 +88,37 @@ void Route::take_in(Row row, const Mark& mark, Now now) {
 }
 
 void Route::arrive(Entry& entry, Now now) {
-  const bool charged = entry.mark.charged;
-  if (charged && !judge_.charge_crash(entry, now)) {
-    return parts_.ledger.bury(entry, Reason::orphans, now);
-  }
   entry.urgent = entry.mark != Mark{};
-  if (const auto slot = entry.mark.worker) {
-    parts_.slots.claim(*slot, entry, parts_.slots[*slot].events == 0);
-  }
+  if (entry.mark.worker) judge_.inherit(entry);
   parts_.lanes.arrive(entry, now.route);
-  if (charged) parts_.lanes.store(entry);
+}
+
+void Route::set_slot(std::uint32_t slot, bool open, std::uint32_t rank) {
+  parts_.slots.set_open(slot, open);
+  parts_.slots[slot].rank = rank;
+}
+
+std::uint64_t Route::orphan_claims(const std::function<bool(std::uint32_t slot)>& is_lost,
+                                   const CrashScene& scene, Now now) {
+  std::vector<Entry*> lost;
+  CrashScene here;
+  for (Entry* entry : parts_.window.entries()) {
+    if (entry->state != Entry::State::in_flight || !is_lost(entry->mark.worker.value())) continue;
+    lost.push_back(entry);
+    here.add(entry->mark, 1);
+  }
+  judge_.orphan(lost,
+                {std::max(scene.claimed, here.claimed),
+                 std::max(scene.suspected_before, here.suspected_before)},
+                now);
+  return lost.size();
 }
 
 std::size_t Route::room_for_due(Tempo tempo, Now now) {
   if (parts_.ledger.next_due(tempo) > now.route) return 0;
   const ReadyQueues& ready = parts_.ready;
   const bool slow = tempo == Tempo::slow;
-  const std::size_t page = slow ? parts_.policy.workers * 2 : capacity() / 4;
+  const std::size_t page = slow ? parts_.slots.workers() * 2 : capacity() / 4;
   std::size_t waiting = slow ? ready.slow_retries.size() : ready.retries.size();
   if (tempo == Tempo::fresh) {
     const std::size_t rows = parts_.window.row_count();

@@ -43,8 +43,13 @@ class Route {
 
   // Inputs.
 
-  void open_slot(std::uint32_t slot) { parts_.slots[slot].open = true; }
-  void hear(const Report& report, Now now) { judge_.hear(report, now); }
+  /// Only an open slot is given work. `rank` is its place among the workers of its node.
+  void set_slot(std::uint32_t slot, bool open, std::uint32_t rank = 0);
+  void hear(const Report& report, std::uint32_t slot, Now now) { judge_.hear(report, slot, now); }
+  /// Takes back the claims of slots whose runtime has died, and returns how many. `scene` is what
+  /// is known of that death beyond these claims.
+  std::uint64_t orphan_claims(const std::function<bool(std::uint32_t slot)>& is_lost,
+                              const CrashScene& scene, Now now);
   void revive(DeadRow dead, Now now);
   /// Ends every backoff, snooze and throttle of its own. The stored due times must be cleared too.
   void hurry(Now now);
@@ -59,6 +64,11 @@ class Route {
   Progress& edit_progress() {
     parts_.ledger.note_change();
     return parts_.progress;
+  }
+
+  std::vector<Seat>& edit_seats() {
+    parts_.ledger.note_claim();
+    return parts_.progress.seats;
   }
 
   // Effects.

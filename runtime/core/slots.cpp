@@ -5,6 +5,10 @@
 
 namespace spillway::core {
 
+void Slots::set_open(std::uint32_t index, bool open) {
+  if (std::exchange((*this)[index].open, open) != open) open ? ++open_count_ : --open_count_;
+}
+
 void Slots::claim(std::uint32_t index, Entry& entry, bool opens_attempt) {
   Slot& slot = (*this)[index];
   entry.state = Entry::State::in_flight;
@@ -32,10 +36,10 @@ void Slots::make_exclusive(Slot& slot) {
   ++exclusive_count_;
 }
 
-void Slots::pace(const Report& report, std::size_t attempts) {
+void Slots::pace(const Report& report, std::uint32_t index, std::size_t attempts) {
   constexpr Duration horizon = std::chrono::milliseconds{20};
   constexpr std::uint32_t most_events = 2048;
-  Slot& slot = (*this)[report.slot];
+  Slot& slot = (*this)[index];
   slot.stalled = report.stalled && slot.events > 0;
   if (attempts == 0 || policy_.spec.pull) return;
   const auto fitting = horizon * static_cast<std::int64_t>(attempts) / (report.busy + Duration{1});
@@ -60,8 +64,8 @@ std::vector<std::uint32_t> Slots::with_room() const {
   for (std::uint32_t i = 0; i < slots_.size(); ++i) {
     if (room(slots_[i]) > 0) indices.push_back(i);
   }
-  std::stable_sort(indices.begin(), indices.end(),
-                   [&](auto a, auto b) { return slots_[a].attempts < slots_[b].attempts; });
+  const auto place = [&](auto i) { return std::tuple{slots_[i].attempts, slots_[i].rank, i}; };
+  std::sort(indices.begin(), indices.end(), [&](auto a, auto b) { return place(a) < place(b); });
   return indices;
 }
 

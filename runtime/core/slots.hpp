@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <algorithm>
 #include "core/entry.hpp"
 #include "core/work.hpp"
 
@@ -11,6 +12,7 @@ struct Slot {
   bool open = false;
   bool stalled = false;
   bool exclusive = false;  ///< Its one attempt must share the worker with no other.
+  std::uint32_t rank = 0;  ///< Its place among the workers of its node.
   std::uint32_t attempts = 0;
   std::uint64_t events = 0;
 };
@@ -29,15 +31,19 @@ class Slots {
     return slots_[index];
   }
 
+  void set_open(std::uint32_t index, bool open);
+  /// How many workers the route has, on all nodes.
+  [[nodiscard]] std::uint32_t workers() const { return std::max(policy_.workers, open_count_); }
+
   void claim(std::uint32_t index, Entry& entry, bool opens_attempt);
   void release(Entry& entry);
 
   /// Learns how long attempts take.
-  void pace(const Report& report, std::size_t attempts);
+  void pace(const Report& report, std::uint32_t index, std::size_t attempts);
 
   /// How many more attempts a slot may take.
   [[nodiscard]] std::uint32_t room(const Slot& slot) const;
-  /// The open slots with room, emptiest first.
+  /// The open slots with room, emptiest first, and then from each node in turn.
   [[nodiscard]] std::vector<std::uint32_t> with_room() const;
 
   /// The attempts that a worker holds when all is well.
@@ -54,6 +60,7 @@ class Slots {
  private:
   const Policy& policy_;
   std::vector<Slot> slots_;
+  std::uint32_t open_count_ = 0;
   std::uint32_t queued_ = 0;
   std::uint32_t per_millisecond_ = 0;  ///< Attempts that one worker got through.
   std::uint32_t exclusive_count_ = 0;

@@ -130,7 +130,8 @@ void Window::remove(Entry& entry) {
 Entry* Window::find(const Ticket& ticket) {
   if (ticket.index >= slab_.size()) return nullptr;
   Entry& entry = slab_[ticket.index];
-  return entry.state == Entry::State::in_flight && entry.serial == ticket.serial ? &entry : nullptr;
+  const bool matches = entry.serial == ticket.serial && entry.position == ticket.position;
+  return matches && entry.state == Entry::State::in_flight ? &entry : nullptr;
 }
 
 void Window::record() {

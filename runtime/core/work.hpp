@@ -15,6 +15,7 @@ namespace spillway::core {
 struct Ticket {
   std::uint64_t serial = 0;
   std::uint32_t index = 0;
+  Position position = 0;  ///< By this, a later owner of the route finds the claim.
 };
 
 struct Task {

@@ -8,14 +8,14 @@ namespace spillway::driver {
 store::Appended publish(store::StreamLog& log, const StreamSpec& spec, const store::Append& append,
                         const system::Deadline& deadline);
 
-/// Gives some of the due events their offsets. Returns how long until more are due, if any are
-/// delayed.
-std::optional<Duration> release_due(store::StreamLog& log);
+/// Gives offsets to some of the events that are due, or that SQL has published. Returns how long
+/// until more are due, if any are delayed.
+std::optional<Duration> release_due(store::StreamLog& log, const StreamSpec& spec);
 
 /// The same, for all that are due.
-inline std::optional<Duration> release_all_due(store::StreamLog& log) {
-  auto wait = release_due(log);
-  while (wait == Duration::zero()) wait = release_due(log);
+inline std::optional<Duration> release_all_due(store::StreamLog& log, const StreamSpec& spec) {
+  auto wait = release_due(log, spec);
+  while (wait == Duration::zero()) wait = release_due(log, spec);
   return wait;
 }
 

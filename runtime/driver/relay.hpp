@@ -8,4 +8,9 @@ namespace spillway::driver {
 /// False if the outbox was empty.
 bool relay(store::Store& store, const std::string& route);
 
+inline void relay_all(store::Store& store, const std::string& route) {
+  while (relay(store, route)) {
+  }
+}
+
 }  // namespace spillway::driver

@@ -9,25 +9,35 @@ constexpr std::string_view reloaded = "+";
 
 std::string answer_name(std::uint64_t request) { return "reload/" + std::to_string(request); }
 
-}  // namespace
-
-void request_reload(store::Store& store) {
-  if (!store.registered_runtime())
-    throw Error{"no runtime is running, so there is nothing to reload"};
-  const auto id = store.route(reload_inbox).post({});
-  store.ring(store::route_topic(reload_inbox));
+void ask_to_reload(store::Store& store, const store::Node& node) {
+  store::RouteStore& inbox = store.route(reload_inbox(node.session));
+  const auto id = inbox.post({});
+  store.ring(reload_topic);
   for (auto deadline = store.patience().deadline(); deadline.pause();) {
     const auto answer = store.document(answer_name(id));
     if (answer == reloaded) return;
-    if (!answer.empty()) throw TopologyError{"the old topology stays: " + answer};
+    if (answer.empty()) continue;
+    throw TopologyError{"the old topology stays" + (node.name.empty() ? "" : " on " + node.name) +
+                        ": " + answer};
   }
-  store.route(reload_inbox).withdraw(id);
-  throw Error{"the runtime does not answer: " +
-              store.registered_runtime().value_or("it has stopped")};
+  inbox.withdraw(id);
+  throw Error{"the runtime does not answer: " + node.description};
+}
+
+}  // namespace
+
+void request_reload(store::Store& store) {
+  auto nodes = store.fleet().nodes();
+  std::erase_if(nodes, [](auto& node) { return node.state != store::Node::State::live; });
+  if (nodes.empty()) throw Error{"no runtime is running, so there is nothing to reload"};
+  for (const store::Node& node : nodes) ask_to_reload(store, node);
 }
 
 bool answer_reload(store::Store& store, const std::function<void()>& reload) {
-  const auto letter = store.route(reload_inbox).next_letter();
+  store::Fleet& fleet = store.fleet();
+  store::RouteStore& inbox =
+      store.route(reload_inbox(fleet.is_shared() ? fleet.standing().session : 0));
+  const auto letter = inbox.next_letter();
   if (!letter) return false;
   store::Document answer{answer_name(letter->id), std::string{reloaded},
                          system::wall_now() + std::chrono::hours{1}};
@@ -37,7 +47,7 @@ bool answer_reload(store::Store& store, const std::function<void()>& reload) {
     answer.body = error.what();
   }
   store.put_documents(std::array{answer}, false);
-  store.route(reload_inbox).withdraw(letter->id);
+  inbox.withdraw(letter->id);
   return true;
 }
 

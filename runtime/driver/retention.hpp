@@ -12,6 +12,11 @@ inline bool has_caps(const StreamSpec& spec) {
 /// Applies `max_size` and `max_age`, whatever routes still need.
 bool enforce_caps(store::StreamLog& log, const StreamSpec& spec, Time now);
 
+inline void enforce_caps_fully(store::StreamLog& log, const StreamSpec& spec) {
+  while (has_caps(spec) && enforce_caps(log, spec, system::wall_now())) {
+  }
+}
+
 /// Deletes what every route settled more than `keep` ago. A route that the topology no longer
 /// names counts until it is forgotten.
 bool trim_settled(store::Store& store, const Topology& topology, const std::string& stream,

@@ -31,14 +31,9 @@ core::Now RouteDriver::clock(system::Moment moment) const {
           std::max(moment.wall - opened_.wall - elapsed, Duration::zero())};
 }
 
-void RouteDriver::report(core::Report report) {
-  if (report.closed) {
-    // What was meant for that worker must not reach its successor.
-    std::erase(opening_, report.slot);
-    const auto is_for_it = [&](const core::Assignment& meant) { return meant.slot == report.slot; };
-    if (pending_) std::erase_if(pending_->orders.assignments, is_for_it);
-  }
-  reports_.push_back(std::move(report));
+void RouteDriver::hear(const store::Mail& letter) {
+  hear(std::make_shared<core::Bulletin>(core::decode<core::Bulletin>(letter.body)));
+  read_mail_.push_back(letter.id);
 }
 
 RouteDriver::Orders RouteDriver::turn(system::Moment moment, bool may_start) {
@@ -50,7 +45,7 @@ RouteDriver::Orders RouteDriver::turn(system::Moment moment, bool may_start) {
     orders.next_turn = Duration::zero();
     return orders;
   }
-  if (is_moving_cursor() && (!setup_.crash || route_->claimed() == 0)) return move_cursor(now);
+  if (is_moving_cursor() && (!setup_.session || route_->claimed() == 0)) return move_cursor(now);
 
   half_loaded_ = true;
   load(now);
@@ -68,25 +63,17 @@ void RouteDriver::restore(core::Now now) {
     progress.laning = policy_.laning;
     ownership_->commit({.progress = &progress, .relane = true});
   }
-  std::uint64_t orphans = 0;
-  if (auto scene = setup_.crash) {
-    if (scene->claimed == 0) scene->add(progress);
-    orphans = core::blame_crash(progress, *scene);
-  }
+  setup_.permits.begin_loading();
   const auto marked_rows = progress.marked_rows;
   auto route =
       std::make_unique<core::Route>(policy_, std::move(progress), setup_.permits, setup_.seed);
-  if (orphans > 0) {
-    route->notice("orphaned",
-                  text::counted(orphans, "event") + " left in flight by a crash will run first");
-  }
   // Open events come before any row, so that no lane runs a row ahead of them.
   Pager pager{*route, state_, now};
   while (route->window().is_rereading()) {
     pager.load(read_slice(log_, route->demand().value(), filter_));
   }
   pager.load_marked_rows(marked_rows);
-  for (const auto slot : open_slots_) route->open_slot(slot);
+  if (setup_.session) seats_.begin(*route, now);
   route_ = std::move(route);
   half_loaded_ = true;
 }
@@ -125,15 +112,14 @@ void RouteDriver::load(core::Now now) {
 void RouteDriver::apply_inputs(core::Now now, Pending& pending) {
   const auto throttled = route_->progress().counters.throttled;
   for (const core::Report& report : std::exchange(reports_, {})) {
-    route_->hear(report, now);
-    if (report.closed) open_slots_.erase(report.slot);
+    route_->hear(report, report.slot, now);
   }
-  for (const auto slot : std::exchange(opening_, {})) {
-    route_->open_slot(slot);
-    open_slots_.insert(slot);
-  }
-  pending.orders.recall = route_->progress().counters.throttled > throttled &&
-                          policy_.laning != core::Laning::limited_keys;
+  for (const auto slot : std::exchange(opening_, {})) route_->set_slot(slot, true);
+  for (const auto& bulletin : std::exchange(bulletins_, {})) seats_.hear(*route_, *bulletin, now);
+  pending.commit.read_mail = std::exchange(read_mail_, {});
+  if (const auto roster = std::exchange(roster_, {})) seats_.check(*route_, *roster, now);
+  pending.orders.work.recall = route_->progress().counters.throttled > throttled &&
+                               policy_.laning != core::Laning::limited_keys;
 }
 
 void RouteDriver::apply_request(core::Now now, Pending& pending) {
@@ -141,13 +127,13 @@ void RouteDriver::apply_request(core::Now now, Pending& pending) {
   using enum Request::Kind;
   const auto kind = request_->request.kind;
   if (kind == seek || kind == abandon) {
-    pending.orders.interrupt = true;
+    pending.orders.work.interrupt = true;
     return;
   }
   if (kind == pause || kind == resume) {
     route_->edit_progress().paused = kind == pause;
     route_->notice(kind == pause ? "paused" : "resumed", "by a command");
-    pending.orders.recall = true;
+    pending.orders.work.recall = true;
   }
   if (kind == hurry) {
     route_->hurry(now);
@@ -157,8 +143,8 @@ void RouteDriver::apply_request(core::Now now, Pending& pending) {
   if (const auto* entry =
           kind == demote ? route_->demote(request_->request.target, now) : nullptr) {
     // With no worker to end, a claim stays until its consumer or the next runtime deals with it.
-    if (setup_.crash) pending.orders.interrupt_slot = entry->mark.worker;
-    request_->reply.count = setup_.crash || !entry->mark.worker ? 1 : 0;
+    if (setup_.session) pending.orders.work.interrupt_slot = entry->mark.worker;
+    request_->reply.count = setup_.session || !entry->mark.worker ? 1 : 0;
   }
   for (core::DeadRow& dead : std::exchange(request_->page, {})) {
     ++request_->reply.count;
@@ -177,23 +163,38 @@ void RouteDriver::apply_request(core::Now now, Pending& pending) {
 void RouteDriver::finish(core::Now now, bool may_start, Pending pending) {
   auto effects = route_->finish_turn(now, may_start);
   pending.commit.changes = std::move(effects.changes);
-  pending.orders.assignments = std::move(effects.assignments);
+  pending.orders.work.assignments = std::move(effects.assignments);
+  if (setup_.session) address_work(pending);
   if (effects.next_turn != core::never) pending.orders.next_turn = effects.next_turn - now.route;
-  const bool waits_for_workers = is_moving_cursor() && setup_.crash && route_->claimed() > 0;
+  const bool waits_for_workers = is_moving_cursor() && setup_.session && route_->claimed() > 0;
   if (has_request() && !waits_for_workers) pending.orders.next_turn = Duration::zero();
   add_parcels(pending.commit);
+  pending.commit.stamp = system::random_id();
   pending_ = std::move(pending);
   half_loaded_ = false;
+}
+
+void RouteDriver::address_work(Pending& pending) {
+  core::Dispatch all = std::exchange(pending.orders.work, {});
+  all.roll_call = !std::exchange(has_called_roll_, true);
+  for (const core::Seat& seat : route_->progress().seats) {
+    core::Dispatch share = core::Seats::take_share(seat, all);
+    if (seat.session == setup_.session) {
+      pending.orders.work = std::move(share);
+    } else if (!share.empty()) {
+      pending.commit.mail.push_back({0, seat.session, core::encode(share)});
+    }
+  }
 }
 
 RouteDriver::Orders RouteDriver::commit() {
   auto& [commit, orders] = pending_.value();
   setup_.permits.end_turn();
   commit.progress = &route_->progress();
-  if (commit.changes.any) ownership_->commit(commit);
+  if (commit.changes.any || !commit.mail.empty()) ownership_->commit(commit);
   orders.notices = std::move(commit.changes.notices);
   orders.has_parcels = !commit.parcels.empty();
-  return std::exchange(pending_, std::nullopt)->orders;
+  return std::move(std::exchange(pending_, std::nullopt)->orders);
 }
 
 void RouteDriver::add_parcels(store::Commit& commit) const {

@@ -2,11 +2,9 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <vector>
 
-#include "core/blame.hpp"
-#include "core/route.hpp"
+#include "core/seats.hpp"
 #include "driver/dead_letters.hpp"
 #include "driver/drain.hpp"
 #include "driver/request.hpp"
@@ -23,19 +21,16 @@ class RouteDriver {
     const Topology& topology;
     std::string route;
     core::Permits& permits;
-    /// Set for an owner with workers of its own, to whom any stored claim is left from a crash.
-    /// The scene is that of all routes if they crashed together, and empty if this one did alone.
-    std::optional<core::CrashScene> crash;
+    /// Set for a node that leads the route. Unset for a command, which starts no worker.
+    std::optional<std::uint64_t> session;
+    core::CrashScene crash;
     std::uint64_t seed = 0;
   };
 
   /// What the owner must do now. All that it depends on is committed.
   struct Orders {
-    std::vector<core::Assignment> assignments;
+    core::Dispatch work;  ///< For its own workers. That of other nodes is in the mail.
     std::vector<Notice> notices;
-    bool recall = false;     ///< Workers must hand back what they have not started.
-    bool interrupt = false;  ///< And end what they have.
-    std::optional<std::uint32_t> interrupt_slot;
     bool has_parcels = false;
     std::optional<Duration> next_turn;  ///< Unless an input comes first.
   };
@@ -45,9 +40,17 @@ class RouteDriver {
 
   // Inputs wait for the next turn.
   void offer(core::Slice slice) { slices_.push_back(std::move(slice)); }
-  void report(core::Report report);
-  void open_slot(std::uint32_t slot) { opening_.push_back(slot); }
+  void hear(std::shared_ptr<const core::Bulletin> bulletin) {
+    bulletins_.push_back(std::move(bulletin));
+  }
+  /// The letter is deleted with the commit that applies it.
+  void hear(const store::Mail& letter);
+  /// All that the sessions which have ended sent must have been heard.
+  void set_roster(core::Roster roster) { roster_ = std::move(roster); }
   void check_inbox() { inbox_rung_ = true; }
+  // For the consumers of a pull route, which have no seats.
+  void report(core::Report report) { reports_.push_back(std::move(report)); }
+  void open_slot(std::uint32_t slot) { opening_.push_back(slot); }
 
   /// If this throws StoreError, nothing is lost, and the next turn goes on where it stopped.
   Orders turn(system::Moment moment, bool may_start);
@@ -61,8 +64,10 @@ class RouteDriver {
   [[nodiscard]] bool is_loaded() const { return route_ != nullptr; }
   [[nodiscard]] core::Route& route() { return *route_; }
   [[nodiscard]] bool has_request() const { return inbox_rung_ || request_.has_value(); }
-  /// Everything that it has been told is committed.
-  [[nodiscard]] bool is_settled() const { return !pending_ && reports_.empty(); }
+  /// The work of a turn whose commit has failed, and so may or may not be stored.
+  [[nodiscard]] const core::Dispatch* work_in_doubt() const {
+    return pending_ ? &pending_->orders.work : nullptr;
+  }
 
  private:
   struct Pending {
@@ -82,6 +87,7 @@ class RouteDriver {
   void apply_inputs(core::Now now, Pending& pending);
   void apply_request(core::Now now, Pending& pending);
   void finish(core::Now now, bool may_start, Pending pending);
+  void address_work(Pending& pending);
   Orders commit();
   void add_parcels(store::Commit& commit) const;
   [[nodiscard]] bool is_moving_cursor() const;
@@ -103,7 +109,11 @@ class RouteDriver {
   std::vector<core::Slice> slices_;
   std::vector<core::Report> reports_;
   std::vector<std::uint32_t> opening_;
-  std::set<std::uint32_t> open_slots_;
+  std::vector<std::shared_ptr<const core::Bulletin>> bulletins_;
+  std::vector<std::uint64_t> read_mail_;
+  std::optional<core::Roster> roster_;
+  core::Seats seats_{setup_.crash};
+  bool has_called_roll_ = false;
   bool inbox_rung_ = true;
   std::optional<RequestInHand> request_;
 };

@@ -62,8 +62,7 @@ void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology&
   if (saved.contains(spec.renamed_from)) {
     const auto former = wait_to_own(store, spec.renamed_from);
     // Streams know a route's parcels by its name.
-    while (relay(store, spec.renamed_from)) {
-    }
+    relay_all(store, spec.renamed_from);
     return former->rename(route);
   }
   store::StreamLog& log = store.stream(spec.from);

@@ -9,6 +9,16 @@
 
 namespace spillway::driver {
 
+/// The budgets, for as long as this node leads the routes that have limits.
+struct SharedLimits::Term {
+  core::Admission admission;
+  Duration epoch;  ///< What turns the monotonic clock into the store's.
+  /// Routes whose attempts may be running on other nodes, and are not counted yet.
+  std::set<std::string> awaited;
+  system::Instant await_until;
+  std::vector<store::Document> unsaved;
+};
+
 class SharedLimits::RoutePermits final : public core::Permits {
  public:
   RoutePermits(SharedLimits& shared, const Topology& topology, std::string route)
@@ -17,22 +27,32 @@ class SharedLimits::RoutePermits final : public core::Permits {
         route_{std::move(route)},
         limits_{topology.routes.at(route_).limit},
         costs_(limits_.size(), 1) {
-    if (!limits_.empty()) locked([&](auto& all) { all.join(topology, route_); });
+    if (limits_.empty()) return;
+    term_ = shared.term_for(topology);
+    locked([&](auto& all) { all.join(topology, route_); });
   }
 
   ~RoutePermits() override {
     end_isolation();
-    if (!limits_.empty()) wake(locked([&](auto& all) { return all.leave(route_, shared_.now()); }));
+    if (!limits_.empty()) wake(locked([&](auto& all) { return all.leave(route_, now()); }));
+  }
+
+  void begin_loading() override {
+    for (const auto handle : std::exchange(inherited_, {})) release(handle);
   }
 
   void begin_turn() override {
-    if (!limits_.empty()) locked([&](auto& all) { all.begin_turn(route_); });
+    if (limits_.empty()) return;
+    locked([&](auto& all) {
+      term_->awaited.erase(route_);
+      all.begin_turn(route_);
+    });
   }
 
   void end_turn() override {
     if (limits_.empty()) return;
     wake(locked([&](auto& all) { return all.end_turn(route_); }));
-    shared_.save();
+    shared_.save(*term_);
     if (unreadable_) std::rethrow_exception(std::exchange(unreadable_, nullptr));
   }
 
@@ -51,7 +71,11 @@ class SharedLimits::RoutePermits final : public core::Permits {
     }
     try {
       return locked([&](auto& all) {
-        return all.acquire(route_, key, costs_, opens_attempt, shared_.now());
+        if (!term_->awaited.empty() && shared_.clock_().steady < term_->await_until) {
+          return core::Permit{.verdict = core::Permit::Verdict::route_waits,
+                              .wait = std::chrono::milliseconds{10}};
+        }
+        return all.acquire(route_, key, costs_, opens_attempt, now());
       });
     } catch (const StoreError&) {
       unreadable_ = std::current_exception();  // The core cannot be left half way through a turn.
@@ -59,14 +83,20 @@ class SharedLimits::RoutePermits final : public core::Permits {
     }
   }
 
+  std::uint64_t inherit(std::string_view key) override {
+    if (limits_.empty()) return 0;
+    return inherited_.emplace_back(
+        locked([&](auto& all) { return all.inherit(route_, key, now()); }));
+  }
+
   void release(std::uint64_t handle) override {
-    locked([&](auto& all) { all.release(handle, shared_.now()); });
+    locked([&](auto& all) { all.release(handle, now()); });
   }
 
   bool throttle(std::string_view key, Duration wait) override {
     if (limits_.empty()) return false;
     try {
-      locked([&](auto& all) { all.throttle(route_, key, shared_.now() + wait, shared_.now()); });
+      locked([&](auto& all) { all.throttle(route_, key, now() + wait, now()); });
       return true;
     } catch (const StoreError&) {
       unreadable_ = std::current_exception();
@@ -85,11 +115,18 @@ class SharedLimits::RoutePermits final : public core::Permits {
     if (shared_.isolating_ == this) shared_.isolating_ = nullptr;
   }
 
+  void disown() override {
+    const std::lock_guard lock{shared_.mutex_};
+    if (shared_.term_.lock() == term_) shared_.term_.reset();
+  }
+
  private:
+  [[nodiscard]] Time now() const { return shared_.now(*term_); }
+
   template <class Use>
   std::invoke_result_t<Use, core::Admission&> locked(Use use) {
     const std::lock_guard lock{shared_.mutex_};
-    return use(shared_.admission_);
+    return use(term_->admission);
   }
 
   void wake(const std::set<std::string>& routes) const {
@@ -100,42 +137,69 @@ class SharedLimits::RoutePermits final : public core::Permits {
   const Topology& topology_;
   std::string route_;
   const std::vector<std::string>& limits_;
+  std::shared_ptr<Term> term_;
+  std::vector<std::uint64_t> inherited_;
   std::vector<double> costs_;
   text::JsonReader json_;
   std::exception_ptr unreadable_;
 };
 
-SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake)
-    : store_{store}, wake_{std::move(wake)}, admission_{[&store](const std::string& name) {
-        return store.document(name);
-      }} {}
+SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake,
+                           std::function<system::Moment()> clock)
+    : store_{store}, wake_{std::move(wake)}, clock_{std::move(clock)} {}
+
+Time SharedLimits::now(const Term& term) const {
+  return Time{clock_().steady.time_since_epoch() + term.epoch};
+}
+
+std::shared_ptr<SharedLimits::Term> SharedLimits::term_for(const Topology& topology) {
+  const std::lock_guard lock{mutex_};
+  if (auto term = term_.lock()) return term;
+  const system::Moment now = clock_();
+  const Time on_store = now.wall + store_.fleet().standing().store_clock_lead;
+  auto term = std::make_shared<Term>(
+      Term{.admission = core::Admission{[this](auto& name) { return store_.document(name); }},
+           .epoch = on_store.time_since_epoch() - now.steady.time_since_epoch(),
+           .await_until = now.steady + std::chrono::seconds{30}});
+  if (store_.fleet().is_shared()) {
+    for (const auto& [name, progress] : store_.routes()) {
+      const auto spec = topology.routes.find(name);
+      const bool has_limits = spec != topology.routes.end() && !spec->second.limit.empty();
+      if (has_limits && progress.in_flight > 0) term->awaited.insert(name);
+    }
+  }
+  term_ = term;
+  return term;
+}
 
 std::unique_ptr<core::Permits> SharedLimits::permits_for(const Topology& topology,
                                                          const std::string& route) {
   return std::make_unique<RoutePermits>(*this, topology, route);
 }
 
-void SharedLimits::save() {
+void SharedLimits::save(Term& term) {
   const std::lock_guard saving{saving_};
   {
     const std::lock_guard lock{mutex_};
-    for (auto& [name, body, fresh_at] : admission_.take_unsaved(now())) {
-      unsaved_.push_back({std::move(name), std::move(body), fresh_at});
+    for (auto& [name, body, fresh_at] : term.admission.take_unsaved(now(term))) {
+      term.unsaved.push_back({std::move(name), std::move(body), fresh_at});
     }
   }
-  if (unsaved_.empty()) return;
-  store_.put_documents(unsaved_, false);
-  unsaved_.clear();
+  if (term.unsaved.empty()) return;
+  store_.put_documents(term.unsaved, false);
+  term.unsaved.clear();
 }
 
 std::string SharedLimits::blocker_of(const std::string& route) {
   const std::lock_guard lock{mutex_};
-  return admission_.blocker_of(route);
+  const auto term = term_.lock();
+  return term ? term->admission.blocker_of(route) : "";
 }
 
 std::uint32_t SharedLimits::running_under(const std::string& limit) {
   const std::lock_guard lock{mutex_};
-  return admission_.running_under(limit);
+  const auto term = term_.lock();
+  return term ? term->admission.running_under(limit) : 0;
 }
 
 }  // namespace spillway::driver

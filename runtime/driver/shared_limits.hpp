@@ -9,13 +9,15 @@
 
 namespace spillway::driver {
 
-/// What the routes of one runtime share: their limits, and the place for one suspect of a crash.
-/// What is spent of a rate is stored before it is used, so limits hold across restarts.
-/// Thread-safe.
+/// What the routes that one runtime leads share: their limits, and the place for one suspect of a
+/// crash. What is spent of a rate is stored before it is used, so limits hold across restarts and
+/// when another node takes the lead. Thread-safe.
 class SharedLimits {
  public:
   /// `wake` asks a route to take a turn.
-  SharedLimits(store::Store& store, std::function<void(const std::string& route)> wake);
+  SharedLimits(
+      store::Store& store, std::function<void(const std::string& route)> wake,
+      std::function<system::Moment()> clock = [] { return system::Moment{}; });
 
   /// Gives back all that the route holds when it is destroyed. The topology must outlive it.
   std::unique_ptr<core::Permits> permits_for(const Topology& topology, const std::string& route);
@@ -25,20 +27,20 @@ class SharedLimits {
 
  private:
   class RoutePermits;
+  struct Term;
 
-  [[nodiscard]] Time now() const { return began_.wall + (system::steady_now() - began_.steady); }
-  void save();
+  std::shared_ptr<Term> term_for(const Topology& topology);
+  [[nodiscard]] Time now(const Term& term) const;
+  void save(Term& term);
 
   store::Store& store_;
   std::function<void(const std::string&)> wake_;
-  system::Moment began_;
+  std::function<system::Moment()> clock_;
 
   std::mutex mutex_;
-  core::Admission admission_;
+  std::weak_ptr<Term> term_;
   const RoutePermits* isolating_ = nullptr;
-
   std::mutex saving_;  ///< Keeps an older state of a budget from overwriting a newer.
-  std::vector<store::Document> unsaved_;
 };
 
 }  // namespace spillway::driver

@@ -13,7 +13,7 @@ namespace spillway::driver {
 Visit::Visit(store::Store& store, const Topology& topology, const std::string& route,
              std::unique_ptr<store::Ownership> ownership, TellNotice tell)
     : store_{store},
-      driver_{{store, topology, route, no_limits_, std::nullopt, system::random_id()},
+      driver_{{store, topology, route, no_limits_, std::nullopt, {}, system::random_id()},
               std::move(ownership),
               {}},
       tell_{std::move(tell)} {}
@@ -23,7 +23,7 @@ std::vector<core::Assignment> Visit::settle(bool may_start) {
     auto orders = driver_.turn({}, may_start);
     for (const Notice& notice : orders.notices) tell_(notice);
     const bool again = orders.next_turn && *orders.next_turn <= Duration::zero();
-    if (!orders.assignments.empty()) return std::move(orders.assignments);
+    if (!orders.work.assignments.empty()) return std::move(orders.work.assignments);
     if (again) continue;
     if (!may_start || store_.patience().stop.stop_requested() || !driver_.drain_once()) return {};
   }
@@ -58,7 +58,7 @@ Reply send_request(store::Store& store, const Topology& topology, const std::str
     } else if (!deadline.pause()) {
       state.withdraw(id);
       throw StoreBusy{fmt::format("the owner of route {} does not answer: {}", route,
-                                  store.registered_runtime().value_or("another command"))};
+                                  store.fleet().describe_live().value_or("another command"))};
     }
   }
   state.withdraw(id);
@@ -76,8 +76,7 @@ core::Progress forget_route(store::Store& store, const std::string& route) {
     throw Error{
         fmt::format("route {} is running; take it out of the topology and restart first", route)};
   }
-  while (relay(store, route)) {
-  }
+  relay_all(store, route);
   ownership->forget();
   return saved.at(route);
 }

@@ -12,7 +12,6 @@
 namespace spillway::ingest {
 namespace {
 
-constexpr const char* follow_source = "follow";
 constexpr std::size_t bytes_per_commit = 2 * text::mib;
 
 struct FollowBookmark {
@@ -61,6 +60,7 @@ Follower::Follower(store::Store& store, const Topology& topology, const std::str
       log_{store.stream(stream)},
       spec_{topology.streams.at(stream)},
       path_{topology.folder / spec_.follow},
+      source_{store::follow_source(topology, stream)},
       tell_{std::move(tell)} {}
 
 bool Follower::step() {
@@ -93,7 +93,7 @@ bool Follower::recovering(const std::function<bool()>& action) {
 
 void Follower::load() {
   committing_ = {};
-  bookmark_ = log_.bookmark(follow_source);
+  bookmark_ = log_.bookmark(source_);
   const auto saved = core::decode<FollowBookmark>(*bookmark_);
   current_ = {.position = saved.current};
   previous_ = {.position = saved.previous};
@@ -253,7 +253,7 @@ void Follower::commit(Harvest harvest) {
   const bool is_known = current_.position.bytes > 0 || previous_.position.bytes == 0;
   auto next = core::encode(is_known ? FollowBookmark{current_.position, previous_.position}
                                     : FollowBookmark{previous_.position, {}});
-  store::Bookmark bookmark{follow_source, std::exchange(bookmark_, next).value(), next};
+  store::Bookmark bookmark{source_, std::exchange(bookmark_, next).value(), next};
   const bool is_large = harvest.size() > bytes_per_commit / 2;
   auto append = [this, bookmark = std::move(bookmark), harvest = std::move(harvest)] {
     const store::Append events{harvest.batch.packed, std::nullopt, harvest.unreadable, bookmark};

@@ -52,6 +52,7 @@ class Follower {
   store::StreamLog& log_;
   const StreamSpec& spec_;
   std::filesystem::path path_;
+  std::string source_;
   Tell tell_;
   std::optional<std::string> bookmark_;  ///< Unset until it is loaded, and after any failure.
   Source current_;

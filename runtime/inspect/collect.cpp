@@ -79,6 +79,16 @@ core::Progress first_progress(const RouteSpec& spec, const StreamStats& stream) 
           .cursor = spec.start == Start::newest ? stream.last : stream.first - 1};
 }
 
+void add_claims(Stats& stats, const std::string& route, const core::Progress& progress) {
+  progress.each_claim([&](const core::Span& span) {
+    for (const core::Seat& seat : progress.seats) {
+      const auto node = stats.nodes.find(seat.node);
+      if (node == stats.nodes.end() || !seat.has(span.mark.worker.value())) continue;
+      node->second.holds[route] += span.count;
+    }
+  });
+}
+
 void add_routes(Stats& stats, store::Store& store, const Topology& topology) {
   const auto saved = store.routes();
   const auto restarting = restarting_routes(stats.actors);
@@ -87,6 +97,7 @@ void add_routes(Stats& stats, store::Store& store, const Topology& topology) {
     const bool runs = stats.running && spec != nullptr;
     RouteStats route = route_stats(progress, runs || (spec != nullptr && spec->pull));
     add_backlog(route, store, stored_as, progress, stats.time);
+    add_claims(stats, name, progress);
     route.state = state_of(route, progress, runs, restarting.contains(name));
     route.in_topology = spec != nullptr;
     if (spec != nullptr) std::tie(route.to, route.dead_to) = std::tie(spec->to, spec->dead_to);
@@ -116,16 +127,13 @@ JobStats job_stats(store::Store& store, const std::string& name, const JobSpec& 
   return job;
 }
 
-void add_activity(Stats& stats, const Topology& topology, const LiveStatus& live) {
-  for (const auto& [name, limit] : topology.limits) stats.limits[name];
-  for (const auto& [name, route] : topology.routes) {
-    for (const auto& limit : route.limit) stats.limits[limit].routes.push_back(name);
-  }
-  if (!stats.running) return;
-  for (const LiveLimit& limit : live.limits) stats.limits[limit.limit].running = limit.running;
+void add_activity(Stats& stats, const LiveStatus& live) {
+  for (const LiveLimit& limit : live.limits) stats.limits[limit.limit].running += limit.running;
   for (const LiveRoute& route : live.routes) {
     const auto at = stats.routes.find(route.route);
     if (at == stats.routes.end()) continue;
+    if (!route.leads && (route.waits_for_store.empty() || stats.nodes.size() > 1)) continue;
+    if (route.leads) stats.nodes[live.node].leads.push_back(route.route);
     at->second.activity = {static_cast<double>(route.done_per_hour) / 3600,
                            route.latency_p50,
                            route.latency_p90,
@@ -141,6 +149,31 @@ void add_activity(Stats& stats, const Topology& topology, const LiveStatus& live
                        live.unsaved_notices.end());
 }
 
+bool is_live(const Presence& runtime) { return runtime.state == store::Node::State::live; }
+
+void add_nodes(Stats& stats, const std::vector<Presence>& runtimes) {
+  stats.running = std::any_of(runtimes.begin(), runtimes.end(), is_live);
+  for (const Presence& runtime : runtimes) {
+    const LiveStatus& status = runtime.status;
+    const bool runs = is_live(runtime);
+    if (runs && !stats.responsive && (stats.pid == 0 || runtime.responsive)) {
+      std::tie(stats.node, stats.pid) = std::tie(status.node, status.pid);
+      stats.responsive = runtime.responsive;
+    }
+    const char* state = runtime.state == store::Node::State::gone ? "stopped" : "silent";
+    if (runs) state = runtime.responsive ? "running" : "frozen";
+    if (!status.node.empty()) stats.nodes[status.node] = {state, runs ? status.pid : 0};
+    if (stats.running && !runs) continue;
+    for (const ActorStats& actor : status.actors) {
+      stats.actors.push_back(runs ? actor
+                                  : ActorStats{actor.path, actor.kind, "stopped", actor.route,
+                                               actor.restarts, 0, actor.messages, 0, 0,
+                                               actor.last_error});
+      stats.actors.back().node = status.node;
+    }
+  }
+}
+
 }  // namespace
 
 Unread unread_of(store::StreamLog& log, const store::Bounds& bounds,
@@ -153,19 +186,11 @@ Unread unread_of(store::StreamLog& log, const store::Bounds& bounds,
           .oldest = std::min(progress.first_needed(), first_unread)};
 }
 
-Stats collect_stats(store::Store& store, const Topology& topology, const Presence& presence) {
-  Stats stats{.running = presence.running,
-              .responsive = presence.responsive,
-              .node = presence.running ? presence.status.node : topology.node,
-              .pid = presence.running ? presence.status.pid : 0,
-              .time = system::wall_now(),
-              .actors = presence.status.actors,
-              .notices = store.recent_notices(100)};
-  for (ActorStats& actor : stats.actors) {
-    if (stats.running) break;
-    actor = {actor.path, actor.kind,     "stopped", actor.route, actor.restarts,
-             0,          actor.messages, 0,         0,           actor.last_error};
-  }
+Stats collect_stats(store::Store& store, const Topology& topology,
+                    const std::vector<Presence>& runtimes) {
+  Stats stats{
+      .node = topology.node, .time = system::wall_now(), .notices = store.recent_notices(100)};
+  add_nodes(stats, runtimes);
   for (const auto& [name, spec] : topology.streams) {
     try {
       const auto summary = store.stream(name).summary();
@@ -182,7 +207,13 @@ Stats collect_stats(store::Store& store, const Topology& topology, const Presenc
     stats.streams.erase(topology::job_stream(name));
     stats.jobs[name] = job_stats(store, name, spec, stats);
   }
-  add_activity(stats, topology, presence.status);
+  for (const auto& [name, limit] : topology.limits) stats.limits[name];
+  for (const auto& [name, route] : topology.routes) {
+    for (const auto& limit : route.limit) stats.limits[limit].routes.push_back(name);
+  }
+  for (const Presence& runtime : runtimes) {
+    if (is_live(runtime)) add_activity(stats, runtime.status);
+  }
   return stats;
 }
 

@@ -5,7 +5,8 @@
 namespace spillway::inspect {
 
 /// Joins what is stored with what the runtime says. Its cost does not grow with any backlog.
-Stats collect_stats(store::Store& store, const Topology& topology, const Presence& presence);
+Stats collect_stats(store::Store& store, const Topology& topology,
+                    const std::vector<Presence>& runtimes);
 
 /// A route's unread events, and those that a retention cap took before it could read them.
 struct Unread {

@@ -68,6 +68,16 @@ class Diagnosis {
                         {},
                         fmt::format("kill -CONT {}, or else restart it", stats_.pid)});
     }
+    for (const auto& [node, about] : stats_.nodes) {
+      if (about.state != "silent" || !about.holds.contains(name_)) continue;
+      found_.push_back({"node",
+                        fmt::format("node {} is silent, and holds {}", node,
+                                    counted(about.holds.at(name_), "event")),
+                        {},
+                        {},
+                        "when its lease of " + format_duration(topology_.lease) + " runs out",
+                        "start it again: spillway run " + file_ + " --node NAME"});
+    }
     if (progress_.paused)
       found_.push_back(
           {"paused", "it is paused", last_notice("paused"), {}, {}, command("resume")});
@@ -306,6 +316,10 @@ std::vector<std::string> health_problems(const Topology& topology, const Stats& 
   if (!stats.running) return {"the runtime is not running"};
   if (!stats.responsive) return {fmt::format("the runtime, pid {}, does not answer", stats.pid)};
   std::vector<std::string> problems;
+  for (const auto& [name, node] : stats.nodes) {
+    if (node.state == "frozen" || node.state == "silent")
+      problems.push_back("node " + name + " is " + node.state);
+  }
   for (const auto& [name, spec] : topology.routes) {
     const RouteStats& route = stats.routes.at(name);
     if (lag_of(route) > spec.max_lag) {

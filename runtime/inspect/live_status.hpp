@@ -26,10 +26,12 @@ struct LiveRoute {
   std::string waits_for_store;
   Time waiting_since;
   std::optional<Time> throttled_until;
+  bool leads = false;
 };
 inline auto members(LiveRoute& r) {
   return std::tie(r.route, r.done_per_hour, r.latency_p50, r.latency_p90, r.latency_p99,
-                  r.waits_for_limit, r.waits_for_store, r.waiting_since, r.throttled_until);
+                  r.waits_for_limit, r.waits_for_store, r.waiting_since, r.throttled_until,
+                  r.leads);
 }
 
 struct LiveLimit {
@@ -53,13 +55,13 @@ inline auto members(LiveStatus& s) {
 }
 
 struct Presence {
-  bool running = false;
-  bool responsive = false;
+  store::Node::State state = store::Node::State::live;
+  bool responsive = true;
   LiveStatus status;  ///< The last that was said, if it is not responsive.
 };
 
-/// Asks the runtime of the data, if there is one. It waits a bounded time for a frozen one.
-Presence ask_runtime(store::Store& store);
+/// Asks each runtime of the data. It waits a bounded time for a frozen one.
+std::vector<Presence> ask_runtimes(store::Store& store);
 
 }  // namespace inspect
 }  // namespace spillway

@@ -84,9 +84,10 @@ std::string metrics_of(const Stats& stats) {
              [](const LimitStats& limit) { return limit.waiting.size(); });
 
   std::map<std::string, ActorStats> by_path;
-  for (const ActorStats& actor : stats.actors) by_path[actor.path] = actor;
+  for (const ActorStats& actor : stats.actors) by_path[actor.path].restarts += actor.restarts;
   const Families<ActorStats> actors{out, "actor", by_path};
-  actors.add("restarts_total", "Restarts since the runtime started.", &ActorStats::restarts);
+  actors.add("restarts_total", "Restarts since the runtime started, over all nodes.",
+             &ActorStats::restarts);
   return out;
 }
 

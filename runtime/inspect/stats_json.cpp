@@ -24,7 +24,9 @@ json::value as_json(const JobRun& r);
 json::value as_json(const JobStats& j);
 json::value as_json(const LimitStats& l);
 json::value as_json(const ActorStats& a);
+json::value as_json(const NodeStats& n);
 json::value as_json(const Notice& n);
+json::value as_json(std::uint64_t count) { return count; }
 
 template <class Value>
 json::value as_json(const std::optional<Value>& value) {
@@ -113,6 +115,7 @@ json::value as_json(const LimitStats& l) {
 
 json::value as_json(const ActorStats& a) {
   return json::object{{"path", a.path},
+                      {"node", as_json(a.node)},
                       {"kind", a.kind},
                       {"state", a.state},
                       {"route", as_json(a.route)},
@@ -126,6 +129,13 @@ json::value as_json(const ActorStats& a) {
                       {"event", as_json(a.event)},
                       {"key", as_json(a.key)},
                       {"since", as_json(a.since)}};
+}
+
+json::value as_json(const NodeStats& n) {
+  return json::object{{"state", n.state},
+                      {"pid", n.pid == 0 ? json::value{} : json::value(n.pid)},
+                      {"leads", as_json(n.leads)},
+                      {"holds", as_json(n.holds)}};
 }
 
 json::value as_json(const Notice& n) {
@@ -152,6 +162,7 @@ std::string Stats::to_json() const {
                           {"routes", as_json(routes)},
                           {"jobs", as_json(jobs)},
                           {"limits", as_json(limits)},
+                          {"nodes", as_json(nodes)},
                           {"actors", as_json(actors)},
                           {"notices", as_json(notices)}});
 }

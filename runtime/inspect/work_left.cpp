@@ -26,6 +26,7 @@ WorkLeft work_left(store::Store& store, const Topology& topology) {
       continue;
     }
     before[name] = summary.bounds;
+    if (summary.has_incoming) left.push_back("stream " + name + " has events from SQL to take in");
     if (summary.delayed > 0) {
       left.push_back(
           fmt::format("stream {} has {}", name, text::counted(summary.delayed, "delayed event")));

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "driver/visit.hpp"
+#include "jobs/stored_pins.hpp"
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
 
@@ -34,7 +33,8 @@ Feeder::Feeder(Setup setup)
                 setup_.log,      setup_.wakeup, [this] { return attend(); }} {}
 
 void Feeder::run() {
-  state_ = load_job(setup_.store, setup_.job);
+  saved_ = setup_.store.document(job_document(setup_.job));
+  state_ = core::decode<JobState>(saved_);
   try {
     // A stored run comes first, so that a slot missed meanwhile is not skipped for one that is
     // over.
@@ -113,33 +113,35 @@ void Feeder::begin_run() {
   const auto counters = setup_.store.route(setup_.job).progress().value().counters;
   state_.current =
       JobRun{.number = state_.runs + 1, .started = now, .deadline = now + spec_.run_timeout};
-  state_.pinned = false;
+  state_.pins.reset();
   state_.done_before = counters.done;
   state_.demoted_before = counters.demoted;
 }
 
 void Feeder::wait_until(const std::function<bool()>& done) {
-  std::array<pollfd, 1> woken{{{setup_.wakeup.fd(), POLLIN, 0}}};
   while (!done()) {
     const auto until = attend();
     if (done()) return;
-    system::poll_until(woken, until);
-    setup_.wakeup.clear();
+    setup_.wakeup.wait(until);
   }
 }
 
 void Feeder::work_through_run() {
   JobRun& run = state_.current.value();
   if (!run.outcome.empty()) return;
-  setup_.notice(state_.pinned ? "job_resumed" : "job_started", fmt::format("run {}", run.number));
+  setup_.notice(state_.pins ? "job_resumed" : "job_started", fmt::format("run {}", run.number));
   const system::Moment now;
   run_deadline_ = now.steady + std::min(run.deadline - now.wall, run.deadline - run.started);
   try {
     if (now.steady >= run_deadline_) throw OutOfTime{};
-    if (!state_.pinned) {
+    const auto folder = pins_folder(setup_.topology, setup_.job);
+    if (state_.pins) {
+      fetch_pins(setup_.store, *state_.pins, folder);
+    } else {
       clear_items();
-      commands_.pin(pins_folder(setup_.topology, setup_.job));
-      state_.pinned = true;
+      forget_fetched(folder);
+      commands_.pin(folder);
+      state_.pins = store_pins(setup_.store, folder, run.deadline);
       save();
     }
     setup_.set_running(true);
@@ -157,7 +159,8 @@ void Feeder::work_through_run() {
 }
 
 std::string Feeder::feed_pages() {
-  paging_ = core::decode<Paging>(items_.bookmark(paging_source));
+  bookmark_ = items_.bookmark(paging_source);
+  paging_ = core::decode<Paging>(bookmark_);
   if (paging_.run != state_.current.value().number) paging_ = {.run = state_.current->number};
   if (spec_.list.empty()) {
     Page only{.count = 1};
@@ -187,10 +190,12 @@ std::uint64_t Feeder::add_page(const Page& page) {
   if (page.count == 0) return 0;
   Paging next{paging_.run, paging_.pages + 1, paging_.items + page.count, page.last};
   const auto append = [&](std::string_view packed) {
-    const store::Bookmark bookmark{paging_source, items_.bookmark(paging_source),
-                                   core::encode(next)};
-    return items_.append({.packed = packed, .bookmark = bookmark},
-                         setup_.store.patience().deadline());
+    const store::Bookmark bookmark{paging_source, bookmark_, core::encode(next)};
+    auto appended =
+        items_.append({.packed = packed, .bookmark = bookmark}, setup_.store.patience().deadline());
+    if (appended.conflict) give_way();
+    bookmark_ = bookmark.next;
+    return appended;
   };
   const auto appended = append(page.items.packed);
   if (appended.duplicates > 0) {
@@ -224,6 +229,7 @@ void Feeder::end_run() {
   run.ended = system::wall_now();
   if (run.outcome == "stalled")
     run.error = "list gives a full page of items that this run has tried";
+  if (state_.pins) discard_pins(setup_.store, *state_.pins);
   keep_newest(state_.history, run);
   ++state_.runs;
   state_.current.reset();
@@ -234,6 +240,16 @@ void Feeder::end_run() {
       fmt::format("run {}: {}, {} done, {} dead{}{}", run.number, text::counted(run.pages, "page"),
                   run.done, run.dead, run.error.empty() ? "" : "; ", run.error));
   clear_items();
+}
+
+void Feeder::save() {
+  const store::Document next{job_document(setup_.job), core::encode(state_)};
+  if (!setup_.store.swap_document(next, saved_)) give_way();
+  saved_ = next.body;
+}
+
+void Feeder::give_way() const {
+  throw store::OwnershipLost{fmt::format("another node has gone on with job {}", setup_.job)};
 }
 
 // The stream's ids are what the run has seen.

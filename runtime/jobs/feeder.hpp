@@ -51,7 +51,9 @@ class Feeder {
   [[nodiscard]] bool has_tried_all(bool with_retries);
   void end_run();
   void clear_items();
-  void save() { save_job(setup_.store, setup_.job, state_); }
+  /// Each write checks what it replaces, so a feeder that was frozen can undo nothing.
+  void save();
+  [[noreturn]] void give_way() const;
 
   Setup setup_;
   const JobSpec& spec_;
@@ -61,7 +63,9 @@ class Feeder {
   process::KeeperSlot keeper_;
   JobCommands commands_;
   JobState state_;
+  std::string saved_;
   Paging paging_;
+  std::string bookmark_;
   Time next_slot_;
   system::Instant run_deadline_ = system::no_deadline;
 };

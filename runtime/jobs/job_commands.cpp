@@ -24,7 +24,7 @@ std::string hashed(std::string_view item) {
 }  // namespace
 
 std::filesystem::path pins_folder(const Topology& topology, const std::string& job) {
-  return topology::data_folder(topology) / "pins" / job;
+  return topology::node_folder(topology) / "pins" / job;
 }
 
 JobCommands::JobCommands(const Topology& topology, std::string job, process::KeeperSlot& keeper,
@@ -73,9 +73,7 @@ void JobCommands::pin(const std::filesystem::path& folder) {
       size += bytes.size();
       if (size > largest_pin)
         throw RunFailed{what + " printed over " + text::format_size(largest_pin)};
-      while (!bytes.empty()) {
-        if (!system::write_some(file.get(), bytes)) system::fail("cannot write " + path.string());
-      }
+      system::write_all(file.get(), bytes, path);
     });
     if (!has_content) throw RunFailed{what + " printed nothing"};
     system::sync_path(path);

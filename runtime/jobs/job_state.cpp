@@ -1,17 +1,11 @@
 #include "jobs/job_state.hpp"
 
-#include <array>
-
 #include "topology/resolve.hpp"
 
 namespace spillway::jobs {
 
 JobState load_job(store::Store& store, const std::string& job) {
-  return core::decode<JobState>(store.document("job/" + job));
-}
-
-void save_job(store::Store& store, const std::string& job, const JobState& state) {
-  store.put_documents(std::array{store::Document{"job/" + job, core::encode(state)}}, true);
+  return core::decode<JobState>(store.document(job_document(job)));
 }
 
 JobRun current_run(store::Store& store, const std::string& job, const JobState& state) {
@@ -31,8 +25,8 @@ JobRun current_run(store::Store& store, const std::string& job, const JobState& 
 std::optional<JobRun> request_run(store::Store& store, const std::string& job,
                                   const std::function<void(const JobRun&, bool)>& watch,
                                   const std::stop_token& stop) {
-  const auto runtime = store.registered_runtime().value_or("");
-  if (runtime.find(only_job_words) != std::string::npos &&
+  const auto runtime = store.fleet().describe_live().value_or("");
+  if (!store.fleet().is_shared() && runtime.find(only_job_words) != std::string::npos &&
       runtime.find(only_job_remark(job) + ',') == std::string::npos) {
     throw Error{"another job is being run by hand (" + runtime +
                 "); wait for it, or use `spillway run`"};
@@ -43,7 +37,7 @@ std::optional<JobRun> request_run(store::Store& store, const std::string& job,
   std::optional<Answer> answer;
   const system::Deadline unanswered{std::chrono::seconds{30}};
   while (!stop.stop_requested()) {
-    const bool has_runtime = store.registered_runtime().has_value();
+    const bool has_runtime = store.fleet().describe_live().has_value();
     const JobState state = load_job(store, job);
     for (const Answer& given : state.answers) {
       if (given.request == id) answer = given;

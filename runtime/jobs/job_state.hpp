@@ -35,20 +35,33 @@ struct Answer {
 };
 inline auto members(Answer& a) { return std::tie(a.request, a.run, a.was_running); }
 
+/// A run's pins in the store, from which a node that takes the run over gets them.
+struct StoredPins {
+  struct File {
+    std::string name;
+    std::uint64_t parts = 0;
+  };
+
+  std::uint64_t id = 0;
+  std::vector<File> files;
+};
+inline auto members(StoredPins::File& f) { return std::tie(f.name, f.parts); }
+inline auto members(StoredPins& p) { return std::tie(p.id, p.files); }
+
 struct JobState {
   std::optional<Time> last_slot;
   std::uint64_t runs = 0;  ///< That have ended.
   std::uint64_t skipped_runs = 0;
   bool queued = false;
   std::optional<JobRun> current;  ///< With an outcome, it only has to be cleared up.
-  bool pinned = false;
+  std::optional<StoredPins> pins;
   std::uint64_t done_before = 0;
   std::uint64_t demoted_before = 0;
   std::vector<JobRun> history;  ///< Newest last.
   std::vector<Answer> answers;
 };
 inline auto members(JobState& s) {
-  return std::tie(s.last_slot, s.runs, s.skipped_runs, s.queued, s.current, s.pinned, s.done_before,
+  return std::tie(s.last_slot, s.runs, s.skipped_runs, s.queued, s.current, s.pins, s.done_before,
                   s.demoted_before, s.history, s.answers);
 }
 
@@ -59,7 +72,7 @@ inline std::string only_job_remark(const std::string& job) {
 }
 
 JobState load_job(store::Store& store, const std::string& job);
-void save_job(store::Store& store, const std::string& job, const JobState& state);
+inline std::string job_document(const std::string& job) { return "job/" + job; }
 
 /// The current run with its counts as they are now.
 JobRun current_run(store::Store& store, const std::string& job, const JobState& state);

@@ -13,12 +13,10 @@ inline process::Launcher::Settings launch_settings(const Topology& topology,
                                                    std::function<void(const std::string&)> warn) {
   auto environment = topology.routes.at(route).env;
   environment["SPILLWAY_ROUTE"] = route;
-  for (const char* per_child : {"EVENT", "KEY", "ATTEMPT", "PAGE", "AFTER"}) {
-    environment.erase(std::string{"SPILLWAY_"} + per_child);
-  }
+  for (const char* name : process::per_child_variables) environment.erase(name);
   if (topology.jobs.contains(route)) environment["SPILLWAY_PINS"] = pins_folder(topology, route);
   return {process::find_keeper(keeper), topology.folder, std::move(environment),
-          topology::data_folder(topology) / "keepers" / route, std::move(warn)};
+          topology::node_folder(topology) / "keepers" / route, std::move(warn)};
 }
 
 }  // namespace spillway::jobs

@@ -41,9 +41,12 @@ int main() {
     }
   } else {
     const auto watched = process::open_process(warden);
-    std::array<pollfd, 2> ends{
-        {{watched.get(), POLLIN, 0}, {process::keeper_socket, POLLRDHUP, 0}}};
-    while (ends[0].revents == 0 && ends[1].revents == 0)
+    struct stat fence {};
+    const bool has_fence = ::fstat(process::keeper_fence, &fence) == 0 && !S_ISCHR(fence.st_mode);
+    std::array<pollfd, 3> ends{{{watched.get(), POLLIN, 0},
+                                {process::keeper_socket, POLLRDHUP, 0},
+                                {has_fence ? process::keeper_fence : -1, POLLIN, 0}}};
+    while (ends[0].revents == 0 && ends[1].revents == 0 && ends[2].revents == 0)
       system::poll_until(ends, system::no_deadline);
     // A warden that is well ends by itself at once, which saves a scan of all processes.
     system::poll_until(std::span{ends}.first(1),

@@ -16,6 +16,8 @@ namespace spillway::process {
 // The descriptors that a keeper starts with.
 inline constexpr int keeper_socket = 3;
 inline constexpr int keeper_lock = 4;
+/// A timer that runs out when the node's lease does, or /dev/null.
+inline constexpr int keeper_fence = 5;
 
 /// How long a keeper tries to kill a process before it says that it cannot.
 inline constexpr Duration kill_patience = std::chrono::seconds{2};

@@ -25,7 +25,8 @@ Keeper::Keeper(Launcher& launcher, const std::stop_token& stop) : launcher_{laun
   system::Fd theirs{ends[1]};
   const auto& program = launcher.settings().keeper;
   const auto [pid, error] =
-      spawn({program}, launcher.environment(), "/", std::array{-1, -1, -1, theirs.get(), lock});
+      spawn({program}, launcher.environment(), "/",
+            std::array{-1, -1, -1, theirs.get(), lock, launcher.settings().fence});
   if (error != 0) {
     throw CannotStart{
         fmt::format("cannot start {}: {}", program.string(), system::error_text(error))};

@@ -1,5 +1,7 @@
 #include "process/launcher.hpp"
 
+#include <algorithm>
+
 #include "process/channel.hpp"
 #include "process/spawn.hpp"
 
@@ -16,10 +18,8 @@ std::vector<std::string> Launcher::environment() const {
   // What an outer Spillway set for this process is not about these children.
   std::erase_if(variables, [&](const std::string& variable) {
     const auto name = variable.substr(0, variable.find('='));
-    for (const char* own : {"EVENT", "KEY", "ATTEMPT", "ROUTE", "PINS", "PAGE", "AFTER"}) {
-      if (name == std::string{"SPILLWAY_"} + own) return true;
-    }
-    return settings_.environment.contains(name);
+    return name == "SPILLWAY_PINS" || settings_.environment.contains(name) ||
+           std::count(per_child_variables.begin(), per_child_variables.end(), name) > 0;
   });
   for (const auto& [name, value] : settings_.environment) {
     variables.push_back(std::string{name}.append("=").append(value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -19,6 +20,10 @@ class CannotStart : public Error {
   using Error::Error;
 };
 
+/// Each child gets these for itself, or not at all.
+inline constexpr std::array per_child_variables{
+    "SPILLWAY_EVENT", "SPILLWAY_KEY", "SPILLWAY_ATTEMPT", "SPILLWAY_PAGE", "SPILLWAY_AFTER"};
+
 /// The keeper beside the running program, or else `installed`.
 std::filesystem::path find_keeper(const std::filesystem::path& installed);
 
@@ -32,6 +37,7 @@ class Launcher {
     /// Every keeper holds this lock, so a later runtime can wait until their children are gone.
     std::filesystem::path lock;
     std::function<void(const std::string&)> warn_of_survivors;
+    int fence = -1;  ///< Keepers kill their children once this is readable.
   };
 
   explicit Launcher(Settings settings) : settings_{std::move(settings)} {}

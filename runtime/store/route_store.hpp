@@ -29,6 +29,15 @@ struct Letter {
   std::string body;
 };
 
+/// A bulletin for a route's lead, or a dispatch for one of the nodes that work on it.
+struct Mail {
+  static constexpr std::uint64_t for_lead = 0;
+
+  std::uint64_t id = 0;  ///< Given by the store.
+  std::uint64_t session = for_lead;
+  std::string body;
+};
+
 struct Commit {
   const core::Progress* progress = nullptr;
   core::Changes changes;
@@ -37,6 +46,10 @@ struct Commit {
   std::optional<Position> discard_from;  ///< Deletes the rows from there on.
   bool hurry = false;                    ///< Makes every row and gate due.
   bool relane = false;                   ///< Lays the rows out for `progress->laning`.
+  std::vector<Mail> mail;
+  std::vector<std::uint64_t> read_mail;
+  /// Unless 0, a commit with the same stamp as the last is a retry of it, and changes nothing.
+  std::uint64_t stamp = 0;
 };
 
 struct DueRow {
@@ -74,7 +87,7 @@ class RouteStore {
  public:
   virtual ~RouteStore() = default;
 
-  /// Null while someone else owns the route.
+  /// For a command, which must be brief. Null while someone else owns the route.
   virtual std::unique_ptr<Ownership> try_own() = 0;
   virtual std::optional<core::Progress> progress() = 0;
 

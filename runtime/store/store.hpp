@@ -8,13 +8,30 @@
 
 #include "spillway/error.hpp"
 #include "spillway/topology.hpp"
-#include "store/route_store.hpp"
+#include "store/fleet.hpp"
 #include "store/stream_log.hpp"
 
 namespace spillway::store {
 
 /// The data was written by a later version of Spillway, and is left untouched.
 class NewerFormat : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+inline constexpr std::uint64_t format_version = 1;
+
+/// Throws NewerFormat if the data at `place` is.
+void check_format(const std::string& place, std::uint64_t version);
+
+/// The database server cannot be reached. Nothing was written.
+class Unreachable : public StoreBusy {
+ public:
+  using StoreBusy::StoreBusy;
+};
+
+/// The database server did not answer a write, which may or may not have happened.
+class Unanswered : public StoreError {
  public:
   using StoreError::StoreError;
 };
@@ -29,9 +46,6 @@ inline void refuse_newer(StreamLog& log) {
     return;
   }
 }
-
-/// Ends something when the last copy is destroyed.
-using Hold = std::shared_ptr<void>;
 
 /// How long one call may wait for a lock, and what ends the wait sooner.
 struct Patience {
@@ -67,36 +81,41 @@ class Store {
   /// Oldest first.
   virtual std::vector<Notice> recent_notices(std::size_t limit) = 0;
 
-  /// Small named values: the state of jobs and limits. Empty if there is none.
+  /// Named values: the state of jobs and limits, pins and tokens. Empty if there is none.
   virtual std::string document(const std::string& name) = 0;
   virtual void put_documents(std::span<const Document> documents, bool sync) = 0;
 
-  /// Makes this process the runtime of the data. Throws Error, naming the other, if there is one.
-  virtual Hold register_runtime(const std::string& node) = 0;
-  /// Describes the runtime that is registered, if one is.
-  virtual std::optional<std::string> registered_runtime() = 0;
-  /// What the runtime last said of itself. It needs no lock, and need not outlive a crash.
-  virtual std::string status() = 0;
-  virtual void put_status(const std::string& body) = 0;
+  /// Puts it, synced, unless the stored body is no longer `expected`.
+  virtual bool swap_document(const Document& document, const std::string& expected) = 0;
+
+  /// Tells the database's own `publish` of streams that a reload has changed.
+  virtual void declare_streams(const Topology& /*topology*/) {}
+
+  virtual Fleet& fleet() = 0;
+  /// The process is stopping, so from now on a server that is silent is soon given up on.
+  virtual void hasten() {}
 
   /// Copies everything, as it is at one instant, into a new data folder. Writers wait only briefly.
   virtual void back_up(const std::filesystem::path& folder) = 0;
 
   /// Tells listeners in all processes that a topic has news. A ring may be lost, so they also poll.
   virtual void ring(const std::string& topic) = 0;
-  /// Whether someone has asked for the status since it was last put, in case the ring was lost.
-  virtual bool is_status_wanted() = 0;
-  /// Calls back on another thread.
-  virtual Hold listen(std::function<void(const std::string& topic)> rung) = 0;
+  virtual Hold listen(Rung rung) = 0;
 };
 
 inline std::string stream_topic(const std::string& stream) { return "stream." + stream; }
 inline std::string delay_topic(const std::string& stream) { return "delay." + stream; }
 inline std::string route_topic(const std::string& route) { return "route." + route; }
 inline std::string handout_topic(const std::string& route) { return "handout." + route; }
-inline constexpr const char* status_topic = "status";
 
 /// The store that a resolved topology names.
 std::unique_ptr<Store> open_store(const Topology& topology, Patience patience = {});
+
+/// Moves the topology's data folder, which no runtime may be using, into its database, which must
+/// be empty.
+void import_data(const Topology& topology, const Patience& patience = {});
+
+/// The source of the bookmark of a file that this host follows.
+std::string follow_source(const Topology& topology, const std::string& stream);
 
 }  // namespace spillway::store

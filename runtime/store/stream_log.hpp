@@ -24,6 +24,7 @@ struct StreamSummary {
   std::uint64_t unreadable = 0;
   std::uint64_t delayed = 0;
   std::optional<Time> next_delayed;
+  bool has_incoming = false;
 };
 
 /// An input line that is no valid event.
@@ -41,11 +42,19 @@ struct Bookmark {
   std::string next;
 };
 
+/// An event that SQL has published, and that is not in the stream yet.
+struct Incoming {
+  std::uint64_t number = 0;
+  std::string key, id, data;
+  std::optional<Time> due;
+};
+
 struct Append {
   std::string_view packed;  ///< Of an EventBatch.
   std::optional<Time> due;  ///< Until then, the events have no offsets.
   std::vector<Unreadable> unreadable;
   std::optional<Bookmark> bookmark;
+  std::vector<std::uint64_t> taken;  ///< Incoming events. If one is gone, nothing is appended.
 };
 
 struct Appended {
@@ -53,7 +62,7 @@ struct Appended {
   std::uint64_t stored = 0;
   std::uint64_t duplicates = 0;
   std::vector<std::uint32_t> left_out;  ///< Which events those were, counted from 0.
-  bool conflict = false;                ///< The bookmark was not as expected.
+  bool conflict = false;                ///< The bookmark, or what it takes, was not as expected.
 };
 
 /// Events that were stored together.
@@ -81,6 +90,8 @@ class StreamLog {
   virtual Appended append(const Append& append, const system::Deadline& deadline) = 0;
   /// Gives offsets to some of the delayed events that are due. Returns how many.
   virtual std::uint64_t release_delayed(Time now) = 0;
+  /// A page of the oldest.
+  virtual std::vector<Incoming> incoming() { return {}; }
   virtual std::string bookmark(const std::string& source) = 0;
 
   virtual Bounds bounds() = 0;

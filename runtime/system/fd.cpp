@@ -94,6 +94,18 @@ void Wakeup::clear() const {
   ::eventfd_read(fd(), &count);
 }
 
+void write_all(int fd, std::string_view bytes, const std::filesystem::path& path) {
+  while (!bytes.empty()) {
+    if (!write_some(fd, bytes)) fail("cannot write " + path.string());
+  }
+}
+
+void Wakeup::wait(Instant deadline) const {
+  std::array<pollfd, 1> woken{{{fd(), POLLIN, 0}}};
+  poll_until(woken, deadline);
+  clear();
+}
+
 void block_signals() {
   sigset_t all;
   sigfillset(&all);

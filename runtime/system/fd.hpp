@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "system/clock.hpp"
+
 namespace spillway::system {
 
 /// Owns a file descriptor.
@@ -58,12 +60,17 @@ std::optional<std::string_view> read_some(int fd, std::span<char> buffer);
 /// Writes what fits now, and takes it off `bytes`. False if the reader has gone.
 bool write_some(int fd, std::string_view& bytes);
 
+/// For a file, which is named in an error.
+void write_all(int fd, std::string_view bytes, const std::filesystem::path& path);
+
 /// Wakes a thread out of `poll`. It takes a descriptor only once it is used. Thread-safe.
 class Wakeup {
  public:
   [[nodiscard]] int fd() const;
   void signal() const;
   void clear() const;
+  /// Waits for a signal, until the deadline at most, and clears it.
+  void wait(Instant deadline) const;
 
  private:
   mutable std::once_flag opened_;

@@ -19,6 +19,12 @@ inline std::filesystem::path data_folder(const Topology& topology) {
   return topology.folder / topology.data;
 }
 
+/// What a runtime keeps for itself. Nodes on one machine may share a topology file.
+inline std::filesystem::path node_folder(const Topology& topology) {
+  return topology.database.empty() ? data_folder(topology)
+                                   : data_folder(topology) / ("node-" + topology.node);
+}
+
 struct Address {
   std::string host;  ///< An IP address, without brackets.
   std::uint16_t port = 0;

@@ -135,7 +135,9 @@ void describe(Key& key, RestartSpec& spec) {
 template <class Key>
 void describe(Key& key, Topology& spec) {
   key("data", spec.data, "The folder that holds all state.");
+  key("database", spec.database, "A PostgreSQL URL, in place of the data folder, for many nodes.");
   key("node", spec.node, "This runtime's name. The default is the host name.");
+  key("lease", spec.lease, "With database: how long a silent node keeps its claims.");
   key("shutdown_grace", spec.shutdown_grace, "How long a stop waits for running attempts.");
   key("http", spec.http, "The address and port of the dashboard, metrics and publishing.");
   key("http_token", spec.http_token, "The token for all of HTTP, in place of a generated one.");

@@ -7,6 +7,7 @@
 
 #include "core/schedule.hpp"
 #include "text/command_template.hpp"
+#include "text/escape.hpp"
 #include "text/json_reader.hpp"
 #include "text/suggest.hpp"
 #include "text/units.hpp"
@@ -259,6 +260,23 @@ void check_cycles(const Topology& topology, Problems& problems) {
   for (const auto& [name, stream] : topology.streams) visit(name);
 }
 
+void check_database(const Checker& top, const Topology& topology) {
+  const std::string& url = topology.database;
+  if (url.empty()) return;
+  top.require(url.starts_with("postgresql://") || url.starts_with("postgres://"), "database",
+              "must be a URL such as postgresql://user:password@host/name");
+  // Otherwise a part of the password would be taken for the host, and be shown in errors.
+  const auto end_of_user = url.find_first_of("@/", url.find("//") + 2);
+  top.require(
+      end_of_user == std::string::npos || url.find('@', end_of_user + 1) == std::string::npos,
+      "database", "must have any @ or / in its password or parameters written as %40 or %2F");
+  top.require(topology.lease >= std::chrono::seconds{1} && topology.lease <= std::chrono::hours{24},
+              "lease", "must be from 1s to 1d");
+  top.require(topology.node.size() <= 200 && text::printable(topology.node) == topology.node &&
+                  topology.node.find('/') == std::string::npos,
+              "node", "must be up to 200 printable characters, and have no /");
+}
+
 }  // namespace
 
 void validate(const Topology& topology, Problems& problems) {
@@ -270,6 +288,7 @@ void validate(const Topology& topology, Problems& problems) {
   if (names > max_names) return;
   top.require(names > 0, "", "a topology needs a stream or a job");
   top.require(!topology.data.empty(), "data", "must name a folder");
+  check_database(top, topology);
   top.require(topology.http.empty() || parse_address(topology.http), "http",
               "must be an IP address and a port, such as 127.0.0.1:7340 or [::1]:7340");
   for (const auto& [key, token] :

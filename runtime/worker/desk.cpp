@@ -1,7 +1,6 @@
 #include "worker/desk.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace spillway::worker {
 namespace {
@@ -145,12 +144,6 @@ bool Desk::finish(const Work& work, std::span<const Verdict> verdicts, std::uint
   const bool half_way = queued_tasks_ > 0 && report_.results.size() >= queued_tasks_;
   if (half_way || throttled || told_stalled_ || report_.output.packed.size() > (1U << 20U)) flush();
   return true;
-}
-
-void Desk::idle(system::Instant deadline) const {
-  std::array<pollfd, 1> fds{{{wakeup_.fd(), POLLIN, 0}}};
-  system::poll_until(fds, deadline);
-  wakeup_.clear();
 }
 
 void Desk::give_back(const Work& work) {

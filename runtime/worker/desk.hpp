@@ -49,7 +49,7 @@ class Desk {
   /// One verdict for all of the attempt's events, or one for each. False if it was seized.
   bool finish(const Work& work, std::span<const Verdict> verdicts, std::uint64_t shift = 0);
   /// Waits for `wakeup`, until the deadline at most.
-  void idle(system::Instant deadline) const;
+  void idle(system::Instant deadline) const { wakeup_.wait(deadline); }
   /// The attempt never reached a child.
   void give_back(const Work& work);
   /// Sends the last report, and says that the worker has ended. No hook is called after it.

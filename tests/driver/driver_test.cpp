@@ -1,5 +1,4 @@
-#include "driver/route_driver.hpp"
-#include "driver/route_setup.hpp"
+#include "driver/station.hpp"
 #include "support/support.hpp"
 #include "topology/resolve.hpp"
 
@@ -15,15 +14,15 @@ class Driver : public ::testing::Test {
     core::EventBatch batch;
     batch.add({"", "", "event"});
     store->stream("s").append({.packed = batch.packed}, system::Deadline{10s});
-    driver::ensure_state(*store, {}, topology, "r");
+    limits.emplace(*store, [](const std::string&) {});
     restart();
   }
 
   void restart() {
     owner.reset();
-    owner.emplace(driver::RouteDriver::Setup{*store, topology, "r", permits, core::CrashScene{}},
-                  store->route("r").try_own(), now);
+    owner.emplace(driver::Station::Setup{*store, topology, "r", *limits, {}, ++lives});
     owner->open_slot(0);
+    owner->turn(now, false);
   }
 
   void pass(Duration time) {
@@ -35,9 +34,9 @@ class Driver : public ::testing::Test {
   bool attempt(Ending ending) {
     for (int turn = 0; turn < 5; ++turn) {
       const auto orders = owner->turn(now, true);
-      owner->drain_once();
-      if (orders.assignments.empty()) continue;
-      core::Result result{orders.assignments[0].tasks[0].ticket};
+      owner->lead()->drain_once();
+      if (orders.work.assignments.empty()) continue;
+      core::Result result{orders.work.assignments[0].tasks[0].ticket};
       if (ending != Ending::done) {
         result.trouble = std::make_shared<core::Trouble>(core::Trouble{{.outcome = ending}});
       }
@@ -53,9 +52,10 @@ class Driver : public ::testing::Test {
   TemporaryFolder folder;
   Topology topology;
   std::unique_ptr<store::Store> store;
-  core::Permits permits;
+  std::optional<driver::SharedLimits> limits;
+  std::uint64_t lives = 0;
   system::Moment now;
-  std::optional<driver::RouteDriver> owner;
+  std::optional<driver::Station> owner;
 };
 
 TEST_F(Driver, TheFirstAttemptsTimeSurvivesARestart) {

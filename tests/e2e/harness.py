@@ -91,10 +91,12 @@ class Site:
         self.folder = folder
         self.file = folder / "topology.yaml"
         self.data = folder / "spillway.data"
+        self.database = None
         self.processes = []
 
     def write(self, yaml):
-        self.file.write_text(textwrap.dedent(yaml).replace("WORKER", WORKER))
+        database = f"\ndatabase: {self.database}\n" if self.database else ""
+        self.file.write_text(textwrap.dedent(yaml).replace("WORKER", WORKER) + database)
         return self
 
     def route_of(self, keys, stream="{}", more=""):
@@ -128,7 +130,8 @@ class Site:
 
     def start(self, *arguments, **options):
         runtime = self.background("run", *arguments, **options)
-        until(lambda: runtime.poll() is not None or self.stats()["pid"] == runtime.pid)
+        until(lambda: runtime.poll() is not None
+              or runtime.pid in [node["pid"] for node in self.stats()["nodes"].values()])
         assert runtime.poll() is None, runtime.log()
         return runtime
 

@@ -49,9 +49,10 @@ def test_everything_but_health_needs_the_right_token(site, monkeypatch):
     assert [client.ask("/streams/s", "1", token)[0] for token in ("", "a-publishing-secret")] == [401, 200]
     shown = site.processes[0].log() + client.ask("/api/stats")[1] + client.ask("/metrics")[1]
     assert client.token not in shown and "secret" not in shown
-    assert (site.data / "tokens/http").stat().st_mode & 0o077 == 0
+    assert site.data.stat().st_mode & 0o077 == 0
     site.processes[0].stop()
     assert Client(site).token == client.token
+    assert client.token != site.call("token", "--new").out.strip() == site.call("token").out.strip()
 
 
 def test_publishing_answers_once_durable(site):

@@ -20,7 +20,8 @@ PRINTING = threading.Lock()
 def trace(what, request):
     line = {"what": what, "n": request["data"].get("n"), "event": request["event"],
             "key": request["key"], "attempt": request["attempt"], "pid": os.getpid(),
-            "route": os.environ["SPILLWAY_ROUTE"], "time": time.monotonic()}
+            "route": os.environ["SPILLWAY_ROUTE"], "time": time.monotonic(),
+            "node": os.environ.get("NODE")}
     os.write(TRACE, (json.dumps(line) + "\n").encode())
 
 

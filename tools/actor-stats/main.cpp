@@ -42,7 +42,7 @@ View health_view(const std::vector<std::string>& problems, bool as_json) {
 
 View look(const Session& session, const Arguments& arguments) {
   store::Store& store = *session.store;
-  const Stats stats = inspect::collect_stats(store, session.topology, inspect::ask_runtime(store));
+  const Stats stats = inspect::collect_stats(store, session.topology, inspect::ask_runtimes(store));
   if (arguments.check)
     return health_view(inspect::health_problems(session.topology, stats), arguments.json);
   if (arguments.why.empty()) return {arguments.json ? stats.to_json() + '\n' : tables_of(stats)};

@@ -74,14 +74,30 @@ Table limit_table(const Stats& stats) {
   return table;
 }
 
+Table node_table(const Stats& stats) {
+  Table table{{"NODE", "STATE", "PID", "LEADS", "HOLDS"}};
+  if (stats.nodes.size() < 2) return table;
+  for (const auto& [name, node] : stats.nodes) {
+    std::vector<std::string> held;
+    for (const auto& [route, count] : node.holds)
+      held.push_back(fmt::format("{} of {}", count, route));
+    table.add({name, node.state, node.pid == 0 ? "" : to_string(node.pid),
+               fmt::format("{}", fmt::join(node.leads, ", ")),
+               fmt::format("{}", fmt::join(held, ", "))});
+  }
+  return table;
+}
+
 Table actor_table(const Stats& stats) {
   Table table{{"ACTOR", "KIND", "STATE", "RESTARTS", "BACKOFF", "MESSAGES", "MAILBOX", "PID", "ON",
                "LAST ERROR"}};
   for (const ActorStats& a : stats.actors) {
     const auto depth = static_cast<std::size_t>(std::count(a.path.begin(), a.path.end(), '/'));
-    table.add({std::string(depth * 2, ' ') + a.path.substr(a.path.rfind('/') + 1), a.kind, a.state,
-               to_string(a.restarts), span_or_none(a.restart_at.value_or(stats.time) - stats.time),
-               to_string(a.messages), to_string(a.mailbox), a.pid == 0 ? "" : to_string(a.pid),
+    const auto place = depth == 0 && stats.nodes.size() > 1 ? " on " + a.node : "";
+    table.add({std::string(depth * 2, ' ') + a.path.substr(a.path.rfind('/') + 1) + place, a.kind,
+               a.state, to_string(a.restarts),
+               span_or_none(a.restart_at.value_or(stats.time) - stats.time), to_string(a.messages),
+               to_string(a.mailbox), a.pid == 0 ? "" : to_string(a.pid),
                a.since ? a.event + " for " + text::format_duration(stats.time - *a.since) : "",
                text::excerpt(a.last_error, 80)});
   }
@@ -129,8 +145,14 @@ std::string tables_of(const Stats& stats) {
                       text::printable(stats.node),
                       stats.responsive ? "" : ", but does not answer; its actors are as last seen");
   }
+  if (stats.running && stats.nodes.size() > 1) {
+    const auto runs = [](const auto& node) { return node.second.state == "running"; };
+    out = fmt::format("Running on {} of {} nodes.\n",
+                      std::count_if(stats.nodes.begin(), stats.nodes.end(), runs),
+                      stats.nodes.size());
+  }
   for (const auto table_of :
-       {route_table, stream_table, job_table, limit_table, actor_table, notice_table}) {
+       {node_table, route_table, stream_table, job_table, limit_table, actor_table, notice_table}) {
     const Table table = table_of(stats);
     if (table.size() > 0) out += '\n' + table.text();
   }

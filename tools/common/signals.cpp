@@ -36,9 +36,7 @@ std::string Signals::cause() const {
 }
 
 void Signals::wait(Duration most) const {
-  std::array<pollfd, 1> woken{{{wakeup_.fd(), POLLIN, 0}}};
-  if (!stopped()) system::poll_until(woken, system::steady_now() + most);
-  wakeup_.clear();
+  if (!stopped()) wakeup_.wait(system::steady_now() + most);
 }
 
 void Signals::run() {

@@ -43,9 +43,12 @@ function showTables(stats) {
       run && `${run.outcome ?? "running"}: ${run.pages} pages, ${run.done} done, ${run.dead} dead`];
   });
   show("jobs", ...(jobs.length ? [html("br", {}), table(["Job", "State", "Runs", "Skipped", "Next run", "Latest run"], jobs)] : []));
+  const nodes = Object.entries(stats.nodes).map(([name, node]) => [name, stateOf(node.state), node.pid, node.leads.join(", "),
+    Object.entries(node.holds).map(([route, count]) => `${count} of ${route}`).join(", ")]);
+  show("nodes", ...(nodes.length > 1 ? [html("br", {}), table(["Node", "State", "Pid", "Leads", "Holds"], nodes)] : []));
   show("actors", table(["Actor", "State", "Restarts", "Messages", "Pid", "Last error"], stats.actors.map((actor) => {
     const parts = actor.path.split("/");
-    return ["    ".repeat(parts.length - 1) + parts.at(-1), stateOf(actor.state), actor.restarts, compact(actor.messages), actor.pid, actor.last_error];
+    return ["    ".repeat(parts.length - 1) + parts.at(-1) + (parts.length === 1 && nodes.length > 1 ? ` on ${actor.node}` : ""), stateOf(actor.state), actor.restarts, compact(actor.messages), actor.pid, actor.last_error];
   })));
   show("notices", table(["Time", "Kind", "Route", "Message"],
     [...stats.notices].reverse().map((notice) => [clockTime(notice.time), notice.kind, notice.route, notice.message])));

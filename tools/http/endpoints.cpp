@@ -222,10 +222,11 @@ class Endpoints::Service {
 
   Runtime& runtime_;
   std::string file_;
-  const Tokens tokens_{*runtime_.topology()};
   std::stop_source stopping_;
   std::unique_ptr<store::Store> store_ =
       store::open_store(*runtime_.topology(), {.stop = stopping_.get_token()});
+  const Tokens tokens_{token_for(Access::all, *store_, *runtime_.topology()),
+                       token_for(Access::publish, *store_, *runtime_.topology())};
   // These two belong to the server's thread.
   text::JsonReader json_;
   std::map<std::string, StreamWriter> writers_;

@@ -39,8 +39,9 @@ void StreamWriter::write(std::span<Job> jobs) {
     appended = store_.stream(stream_).append({.packed = packed, .due = jobs[0].due},
                                              store_.patience().deadline());
   } catch (const std::exception& error) {
-    for (Job& job : jobs)
-      job.respond(error_response(503, std::string{"not stored: "} + error.what()));
+    const bool is_unknown = dynamic_cast<const store::Unanswered*>(&error) != nullptr;
+    const auto why = (is_unknown ? "" : "not stored: ") + std::string{error.what()};
+    for (Job& job : jobs) job.respond(error_response(503, why));
     return;
   }
   auto left_out = appended.left_out.begin();

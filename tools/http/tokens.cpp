@@ -4,32 +4,23 @@
 #include <sys/random.h>
 
 #include <array>
-#include <boost/algorithm/string.hpp>
 
-#include "spillway/error.hpp"
-#include "system/clock.hpp"
-#include "system/lock_file.hpp"
-#include "topology/resolve.hpp"
+#include "system/fd.hpp"
 
 namespace spillway::http {
 namespace {
 
-std::string stored_token(const Topology& topology, const char* name) {
-  const auto path = topology::data_folder(topology) / "tokens" / name;
-  const system::LockFile lock{topology::data_folder(topology) / "tokens.lock"};
-  for (system::Deadline deadline{std::chrono::seconds{5}}; !exists(path) && !lock.try_lock();) {
-    if (!deadline.pause()) throw StoreBusy{path.string() + " is being made by another process"};
-  }
-  if (!exists(path)) {
-    std::array<unsigned char, 24> bytes{};
-    if (::getentropy(bytes.data(), bytes.size()) != 0) system::fail("cannot make a token");
-    system::make_folders(path.parent_path());
-    system::write_file(path, fmt::format("{:02x}\n", fmt::join(bytes, "")));
-  }
-  auto token = boost::trim_copy(system::read_file(path, 1024));
-  if (token.size() < 8)
-    throw Error{path.string() + " holds no token; delete it to have a new one made"};
-  return token;
+std::string new_token() {
+  std::array<unsigned char, 24> bytes{};
+  if (::getentropy(bytes.data(), bytes.size()) != 0) system::fail("cannot make a token");
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+std::string stored_token(store::Store& store, const std::string& name, bool replace) {
+  const auto before = store.document(name);
+  if (!before.empty() && !replace) return before;
+  store.swap_document({name, new_token()}, before);
+  return store.document(name);
 }
 
 bool matches(std::string_view given, std::string_view token) {
@@ -40,10 +31,13 @@ bool matches(std::string_view given, std::string_view token) {
 
 }  // namespace
 
-Tokens::Tokens(const Topology& topology)
-    : all{topology.http_token.empty() ? stored_token(topology, "http") : topology.http_token},
-      publish{topology.publish_token.empty() ? stored_token(topology, "publish")
-                                             : topology.publish_token} {}
+std::string token_for(Access access, store::Store& store, const Topology& topology, bool replace) {
+  const bool is_all = access == Access::all;
+  const std::string& given = is_all ? topology.http_token : topology.publish_token;
+  if (given.empty()) return stored_token(store, is_all ? "token/http" : "token/publish", replace);
+  if (replace) throw UsageError{"the topology gives this token, so change it there"};
+  return given;
+}
 
 Access Tokens::access_of(std::string_view authorization) const {
   constexpr std::string_view scheme = "Bearer ";

@@ -3,16 +3,17 @@
 #include <string>
 #include <string_view>
 
-#include "spillway/topology.hpp"
+#include "store/store.hpp"
 
 namespace spillway::http {
 
 enum class Access : std::uint8_t { none, publish, all };
 
-struct Tokens {
-  /// From the topology, or else from the data folder, where they are made the first time.
-  explicit Tokens(const Topology& topology);
+/// From the topology, or else from the store, where it is made the first time.
+std::string token_for(Access access, store::Store& store, const Topology& topology,
+                      bool replace = false);
 
+struct Tokens {
   /// Takes as long whatever part of a wrong token is right.
   [[nodiscard]] Access access_of(std::string_view authorization) const;
 

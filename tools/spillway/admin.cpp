@@ -2,6 +2,7 @@
 
 #include "common/manual.hpp"
 #include "common/terminal.hpp"
+#include "driver/publish.hpp"
 #include "driver/reload.hpp"
 #include "starter_topology.hpp"
 #include "starter_worker.hpp"
@@ -9,6 +10,7 @@
 #include "tools/http/tokens.hpp"
 #include "tools/spillway/commands.hpp"
 #include "topology/json_schema.hpp"
+#include "topology/resolve.hpp"
 
 namespace spillway::tools {
 namespace {
@@ -38,13 +40,14 @@ int init(const InitArguments& arguments) {
 
 struct AdminArguments {
   std::string topology, folder;
-  bool publish = false;
+  bool publish = false, replace = false;
 
   void declare(CLI::App& command) {
     if (command.get_name() == "backup")
       command.add_option("folder", folder, "A folder that is new or empty")->required();
-    if (command.get_name() == "token")
-      command.add_flag("--publish", publish, "The token that can only publish");
+    if (command.get_name() != "token") return;
+    command.add_flag("--publish", publish, "The token that can only publish");
+    command.add_flag("--new", replace, "Replace it first; runtimes use the new one once restarted");
   }
 };
 
@@ -55,7 +58,13 @@ int reload(const AdminArguments& arguments) {
 }
 
 int back_up(const AdminArguments& arguments) {
-  Session{arguments.topology}.store->back_up(
+  const Session session{arguments.topology};
+  // A data folder has no place for what SQL has published and no node has taken in.
+  for (const auto& [name, spec] : session.topology.streams) {
+    if (session.store->fleet().is_shared())
+      driver::release_all_due(session.store->stream(name), spec);
+  }
+  session.store->back_up(
       std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.folder) / "")
           .parent_path());
   print_line(
@@ -65,9 +74,20 @@ int back_up(const AdminArguments& arguments) {
   return exit_ok;
 }
 
+int import_folder(const AdminArguments& arguments) {
+  const Topology topology = topology::resolve(Topology::load(arguments.topology));
+  if (topology.database.empty()) throw UsageError{"the topology has no `database` to import into"};
+  become_owner_of_data(topology);
+  store::import_data(topology);
+  print_line(fmt::format("moved {} into the database; its files are left, but are no longer read",
+                         topology::data_folder(topology).string()));
+  return exit_ok;
+}
+
 int token(const AdminArguments& arguments) {
-  const http::Tokens tokens{Session{arguments.topology}.topology};
-  print_line(arguments.publish ? tokens.publish : tokens.all);
+  const Session session{arguments.topology};
+  print_line(http::token_for(arguments.publish ? http::Access::publish : http::Access::all,
+                             *session.store, session.topology, arguments.replace));
   return exit_ok;
 }
 
@@ -103,6 +123,8 @@ void add_admin(Commands& commands) {
                "spillway reload sync.yaml", reload);
   commands.add(app, "backup", "Copy all data as it is at one instant, also while running",
                "spillway backup sync.yaml /backups/monday", back_up);
+  commands.add(app, "import", "Move a stopped data folder into the topology's database",
+               "spillway import sync.yaml", import_folder);
   commands.add(
       app, "token", "Print the token for HTTP",
       "curl -H \"Authorization: Bearer $(spillway token sync.yaml)\" 127.0.0.1:7340/metrics",

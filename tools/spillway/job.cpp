@@ -86,7 +86,7 @@ int run_job(const JobArguments& arguments) {
   const Session session{arguments.topology};
   topology::job_named(session.topology, arguments.job);
   if (arguments.dry_run) return rehearse(arguments, session.topology);
-  if (session.store->registered_runtime())
+  if (session.store->fleet().describe_live())
     return run_and_watch(arguments, *session.store, Signals{});
   Host host{Topology::load(arguments.topology), {.only_job = arguments.job}, std::nullopt};
   host.runtime().start(host.signals().token());

@@ -82,9 +82,11 @@ class Consumer {
   bool do_chores() {
     next_change_ = 1s;
     try {
-      if (store_.registered_runtime()) return false;
+      // Of many nodes, none may have the followed file.
+      const bool has_runtime = store_.fleet().describe_live().has_value();
+      if (has_runtime && (spec_.follow.empty() || !store_.fleet().is_shared())) return false;
       store::StreamLog& log = store_.stream(stream_);
-      next_change_ = driver::release_all_due(log).value_or(1s);
+      next_change_ = driver::release_all_due(log, spec_).value_or(1s);
       if (!spec_.follow.empty() && !follower_) {
         follower_.emplace(store_, session_.topology, stream_,
                           [this](const auto& kind, const auto& message) {
@@ -99,8 +101,7 @@ class Consumer {
         has_more = follower_->step();
       }
       if (follower_) follower_->flush();
-      while (driver::has_caps(spec_) && driver::enforce_caps(log, spec_, system::wall_now())) {
-      }
+      driver::enforce_caps_fully(log, spec_);
       if (next_trim_.passed() &&
           !driver::trim_settled(store_, session_.topology, stream_, system::wall_now())) {
         next_trim_ = system::Deadline{std::min<Duration>(spec_.retention.keep / 4 + 1s, 1min)};
@@ -135,8 +136,7 @@ class Consumer {
       store_.ring(store::handout_topic(arguments_.route));
     }
     try {
-      while (!policy_.spec.dead_to.empty() && driver::relay(store_, arguments_.route)) {
-      }
+      if (!policy_.spec.dead_to.empty()) driver::relay_all(store_, arguments_.route);
     } catch (const StoreBusy& error) {
       tell_once("store_locked", error.what());
     }

@@ -65,7 +65,7 @@ int read_stream(const ReadArguments& arguments) {
       if (topic == store::stream_topic(arguments.stream)) signals.wakeup().signal();
     });
   }
-  driver::release_all_due(log);
+  driver::release_all_due(log, spec);
   const store::Bounds bounds = log.bounds();
   const RouteSpec everything;
   driver::Filter filter{everything};
@@ -87,7 +87,7 @@ int read_stream(const ReadArguments& arguments) {
     demand.from = slice.through + 1;
     core::remember(demand.landmarks, slice.landmarks);
     if (slice.has_news()) continue;
-    signals.wait(std::min<Duration>(driver::release_all_due(log).value_or(Duration::max()),
+    signals.wait(std::min<Duration>(driver::release_all_due(log, spec).value_or(Duration::max()),
                                     std::chrono::seconds{1}));
   }
   return signals.stopped() && !arguments.follow ? exit_failed : exit_ok;

@@ -54,7 +54,7 @@ int pause_route(const RouteArguments& arguments) {
     };
     if (policy.spec.pull)
       return std::any_of(progress.deliveries.begin(), progress.deliveries.end(), is_held);
-    return progress.in_flight > 0 && session.store->registered_runtime();
+    return progress.in_flight > 0 && session.store->fleet().describe_live();
   };
   while (arguments.wait && is_busy()) {
     if (deadline.pause()) continue;

@@ -78,18 +78,27 @@ struct ActorStats {
   std::string event, key;
   std::optional<Time> since;
   std::optional<Time> crashing_since;
+  std::string node;
+};
+
+struct NodeStats {
+  std::string state;  ///< `running`, `frozen`, `silent` or `stopped`.
+  int pid = 0;
+  std::vector<std::string> leads;              ///< The routes whose state it keeps.
+  std::map<std::string, std::uint64_t> holds;  ///< The events that it has claimed, by route.
 };
 
 struct Stats {
   bool running = false;
   bool responsive = false;  ///< The runtime answered in time.
-  std::string node;
+  std::string node;         ///< Of many, the first that runs.
   int pid = 0;
   Time time;
   std::map<std::string, StreamStats> streams;
   std::map<std::string, RouteStats> routes;
   std::map<std::string, JobStats> jobs;
   std::map<std::string, LimitStats> limits;
+  std::map<std::string, NodeStats> nodes;
   std::vector<ActorStats> actors;
   std::vector<Notice> notices;  ///< Oldest first.
 

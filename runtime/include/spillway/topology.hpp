@@ -132,7 +132,9 @@ struct Topology {
   /// Where relative paths start, and every child's working folder.
   std::filesystem::path folder = ".";
   std::string data = "spillway.data";
-  std::string node;  ///< Empty means the host name.
+  std::string database;  ///< A PostgreSQL URL. Empty means that all state is in `data`.
+  std::string node;      ///< Empty means the host name.
+  Duration lease = std::chrono::seconds{30};
   Duration shutdown_grace = std::chrono::seconds{30};
   std::string http;        ///< Empty means off.
   std::string http_token;  ///< Empty means one that is made on first start.

@@ -9,22 +9,27 @@
 namespace spillway::store::sqlite {
 
 Query::~Query() {
-  if (statement_ == nullptr) return;
+  if (statement_ != nullptr) reset();
+}
+
+void Query::reset() {
   sqlite3_reset(statement_);
   sqlite3_clear_bindings(statement_);
 }
 
-void Query::bind_integer(int index, std::int64_t value) {
-  if (sqlite3_bind_int64(statement_, index, value) != SQLITE_OK) connection_.fail();
+void Query::bind(int index, const sql::Value& value) {
+  int result = SQLITE_OK;
+  if (const auto* number = std::get_if<std::int64_t>(&value.held)) {
+    result = sqlite3_bind_int64(statement_, index, *number);
+  } else if (const auto* text = std::get_if<std::string_view>(&value.held)) {
+    // A null pointer would bind NULL.
+    const char* bytes = text->empty() ? "" : text->data();
+    result = sqlite3_bind_blob64(statement_, index, bytes, text->size(), SQLITE_STATIC);
+  }
+  if (result != SQLITE_OK) connection_.fail();
 }
 
-void Query::bind_bytes(int index, std::string_view value) {
-  // A null pointer would bind NULL.
-  const char* bytes = value.empty() ? "" : value.data();
-  if (sqlite3_bind_blob64(statement_, index, bytes, value.size(), SQLITE_STATIC) != SQLITE_OK) {
-    connection_.fail();
-  }
-}
+int Query::columns() const { return sqlite3_column_count(statement_); }
 
 bool Query::next() {
   const int result = sqlite3_step(statement_);
@@ -43,6 +48,12 @@ std::string_view Query::bytes(int column) const {
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
+sql::Value Query::value(int column) const {
+  if (is_null(column)) return {};
+  const bool is_integer = sqlite3_column_type(statement_, column) == SQLITE_INTEGER;
+  return is_integer ? sql::Value{number(column)} : sql::Value{bytes(column)};
+}
+
 Connection::Connection(std::string path, bool create) : path_{std::move(path)} {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
   if (sqlite3_open_v2(path_.c_str(), &handle_, flags, nullptr) != SQLITE_OK) {
@@ -50,6 +61,8 @@ Connection::Connection(std::string path, bool create) : path_{std::move(path)} {
     sqlite3_close(handle_);
     throw StoreError{fmt::format("cannot open {}: {}", path_, why)};
   }
+  // The name of the schema on PostgreSQL, so that the two can share statements.
+  sqlite3_db_config(handle_, SQLITE_DBCONFIG_MAINDBNAME, "spillway");
   const auto keep_waiting = [](void* deadline, int /*tries*/) {
     return static_cast<system::Deadline*>(deadline)->pause() ? 1 : 0;
   };

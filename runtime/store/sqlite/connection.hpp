@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <unordered_map>
 #include <utility>
 
-#include "spillway/time.hpp"
+#include "store/sql/sql.hpp"
 #include "system/clock.hpp"
 
 struct sqlite3;
@@ -18,39 +18,27 @@ namespace spillway::store::sqlite {
 
 class Connection;
 
-/// A running statement. The text of its columns is valid until the next row.
-class Query {
+/// A running statement.
+class Query final : public sql::Row {
  public:
   Query(Connection& connection, sqlite3_stmt* statement)
       : connection_{connection}, statement_{statement} {}
   Query(Query&& other) noexcept
       : connection_{other.connection_}, statement_{std::exchange(other.statement_, nullptr)} {}
-  ~Query();
+  ~Query() override;
 
-  template <class Value>
-  void bind(int index, const Value& value) {
-    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
-      bind_integer(index, static_cast<std::int64_t>(value));
-    } else if constexpr (std::is_same_v<Value, Time>) {
-      bind_integer(index, value.time_since_epoch().count());
-    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
-      bind_bytes(index, value);
-    } else if (value) {
-      bind(index, *value);
-    }
-  }
+  void bind(int index, const sql::Value& value);
 
   bool next();
-  [[nodiscard]] bool is_null(int column) const;
-  [[nodiscard]] std::uint64_t number(int column) const;
-  [[nodiscard]] Time time(int column) const { return Time{Duration{number(column)}}; }
-  [[nodiscard]] std::string_view bytes(int column) const;
-  [[nodiscard]] std::string text(int column) const { return std::string{bytes(column)}; }
+  /// Makes it ready for other values.
+  void reset();
+  [[nodiscard]] int columns() const;
+  [[nodiscard]] bool is_null(int column) const override;
+  [[nodiscard]] std::uint64_t number(int column) const override;
+  [[nodiscard]] std::string_view bytes(int column) const override;
+  [[nodiscard]] sql::Value value(int column) const override;
 
  private:
-  void bind_integer(int index, std::int64_t value);
-  void bind_bytes(int index, std::string_view value);
-
   Connection& connection_;
   sqlite3_stmt* statement_;
 };
@@ -70,6 +58,18 @@ class Connection {
     [[maybe_unused]] int index = 0;
     (query.bind(++index, values), ...);
     return query;
+  }
+
+  Query query(const char* sql, const sql::Values& values) {
+    Query query{*this, prepare(sql)};
+    int index = 0;
+    for (const sql::Value& value : values) query.bind(++index, value);
+    return query;
+  }
+
+  /// For a statement that is no literal.
+  Query query_once(const std::string& sql) {
+    return {*this, prepare(made_.emplace_back(sql).c_str())};
   }
 
   /// Returns how many rows it changed.
@@ -103,6 +103,7 @@ class Connection {
   std::string path_;
   sqlite3* handle_ = nullptr;
   system::Deadline deadline_{Duration::zero()};
+  std::list<std::string> made_;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };
 

@@ -29,11 +29,7 @@ std::unique_ptr<Connection> Database::connect(bool create, const system::Deadlin
   auto connection = std::make_unique<Connection>(file_, create);
   connection->wait_until(deadline);
   const auto version = connection->number("PRAGMA user_version");
-  if (version > format_version) {
-    throw NewerFormat{fmt::format(
-        "{} has format version {}, from a newer Spillway; this one reads up to version {}",
-        file_.string(), version, format_version)};
-  }
+  check_format(file_, version);
   if (version == 0 && !create) return nullptr;
   connection->script(
       fmt::format("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {};"
@@ -83,6 +79,24 @@ Connection& Database::Reader::begin() {
   connection_->wait_until(deadline);
   connection_->run("BEGIN");
   return *connection_;
+}
+
+void Database::select(const char* sql, const sql::Values& values, const Visit& visit, bool paged) {
+  read([&](Connection& db) {
+    auto row = db.query(sql, values);
+    for (std::size_t size = 0; size < page_bytes && row.next();) {
+      visit(row);
+      if (paged) size += row.bytes(row.columns() - 1).size();
+    }
+  });
+}
+
+std::uint64_t Database::change(const char* sql, const sql::Values& values) {
+  std::uint64_t number = 0;
+  write([&](Connection& db) {
+    for (auto row = db.query(sql, values); row.next();) number = row.number(0);
+  });
+  return number;
 }
 
 void Database::write(const Work& work, const system::Deadline& deadline, bool sync) {
@@ -160,10 +174,9 @@ void Database::lock_writer(system::Deadline deadline) {
   }
   if (writer_ && writer_->has_moved()) writer_.reset();
   if (!writer_) lock_file_.emplace(lock_path_of(file_));
-  while (!lock_file_->try_lock()) {
-    if (!deadline.pause()) throw busy();
-  }
+  if (!lock_file_->lock(deadline)) throw busy();
   try {
+    if (::access(moved_mark_.c_str(), F_OK) == 0) throw_moved(moved_mark_.parent_path());
     if (!writer_) {
       writer_ = connect(true, deadline);
       syncs_ = true;

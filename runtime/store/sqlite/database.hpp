@@ -9,28 +9,34 @@
 #include <vector>
 
 #include "store/sqlite/connection.hpp"
+#include "store/sqlite/layouts.hpp"
 #include "store/store.hpp"
 #include "system/lock_file.hpp"
 
 namespace spillway::store::sqlite {
 
-inline constexpr std::uint64_t format_version = 1;
+/// A file that says that its data folder is no longer the truth. It is empty once the move is over.
+inline constexpr const char* moved_mark = "moved-to-postgresql";
+
+[[noreturn]] inline void throw_moved(const std::filesystem::path& folder) {
+  throw StoreError{folder.string() +
+                   " was moved into PostgreSQL, so the topology needs its `database`"};
+}
 
 /// The lock that every writer of a database holds.
 inline std::filesystem::path lock_path_of(std::filesystem::path file) {
   return file.replace_extension(".lock");
 }
 
-struct Layout {
-  const char* schema;
-  int page_size;
-};
-
 /// One database file. Reads run side by side, and writes that meet share one commit. Thread-safe.
-class Database {
+class Database final : public sql::Database {
  public:
-  Database(std::filesystem::path file, Layout layout, const Patience& patience)
-      : file_{std::move(file)}, layout_{layout}, patience_{patience} {}
+  Database(const std::filesystem::path& folder, const std::string& name, Layout layout,
+           const Patience& patience)
+      : file_{folder / name},
+        moved_mark_{folder / moved_mark},
+        layout_{layout},
+        patience_{patience} {}
 
   /// Runs `work` on one snapshot. A file that does not exist reads as an empty one.
   template <class Work>
@@ -46,6 +52,9 @@ class Database {
   /// The deadline bounds the wait for the lock.
   void write(const Work& work, const system::Deadline& deadline, bool sync = true);
   void write(const Work& work) { write(work, patience_.deadline()); }
+
+  void select(const char* sql, const sql::Values& values, const Visit& visit, bool paged) override;
+  std::uint64_t change(const char* sql, const sql::Values& values) override;
 
   /// Moves the write-ahead log into the file, so that the file system gets freed pages back.
   void shrink();
@@ -81,6 +90,7 @@ class Database {
   void commit(const std::vector<Job*>& group);
 
   std::filesystem::path file_;
+  std::filesystem::path moved_mark_;
   Layout layout_;
   const Patience& patience_;
 

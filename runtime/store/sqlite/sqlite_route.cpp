@@ -1,108 +1,134 @@
 #include "store/sqlite/sqlite_route.hpp"
 
-#include "text/units.hpp"
+#include <fmt/format.h>
+
+#include "store/sql/sql_route.hpp"
 
 namespace spillway::store::sqlite {
 namespace {
 
-constexpr std::size_t page_bytes = 2 * text::mib;
-constexpr int data_column = 8;
-
-/// The columns that `aside` and `dead` have in common.
-core::Row event_of(const Query& row) {
-  core::Row event{.position = row.number(1),
-                  .key = row.text(2),
-                  .data = row.text(data_column),
-                  .published = row.time(3)};
-  if (!row.is_null(4)) event.history = core::decode<core::History>(row.bytes(4));
-  return event;
-}
-
-core::Row live_row_of(const Query& row) {
-  core::Row event = event_of(row);
-  if (!row.is_null(5)) event.lane = row.text(5);
-  event.due = row.time(6);
-  return event;
-}
-
-core::DeadRow dead_row_of(const Query& row) {
-  return {event_of(row), static_cast<Reason>(row.number(5)), row.time(6), row.text(7)};
-}
-
-Parcel parcel_of(const Query& row) {
-  return {row.number(0), row.number(1), row.text(2), row.text(3)};
-}
-
-LaneGate gate_of(const Query& row) {
-  return {row.text(0), {row.time(1), static_cast<core::Tempo>(row.number(2))}};
-}
-
-/// The query's rows, until those of `sized_column` fill a page.
-template <class Convert>
-auto page_of(Query query, Convert convert, int sized_column = 0) {
-  std::vector<decltype(convert(query))> page;
-  for (std::size_t size = 0; size < page_bytes && query.next();) {
-    page.push_back(convert(query));
-    if (sized_column != 0) size += query.bytes(sized_column).size();
+void write_rows(Connection& db, const std::string& route, const core::Changes& changes) {
+  for (const auto position : changes.erase_dead) {
+    db.run("DELETE FROM dead WHERE route = ? AND position = ?", route, position);
   }
-  return page;
+  for (const core::Row& row : changes.put) {
+    db.run("REPLACE INTO aside VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", route, row.position, row.key,
+           row.published, sql::history_bytes(row), row.lane, row.due, row.tempo(), row.data);
+  }
+  for (const auto position : changes.erase) {
+    db.run("DELETE FROM aside WHERE route = ? AND position = ?", route, position);
+  }
+  for (const auto& [row, reason, died, error] : changes.put_dead) {
+    db.run("REPLACE INTO dead VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", route, row.position, row.key,
+           row.published, sql::history_bytes(row), reason, died, error, row.data);
+  }
+  for (const auto& [lane, gate] : changes.gates) {
+    if (gate) {
+      db.run("REPLACE INTO gates VALUES (?, ?, ?, ?)", route, lane, gate->due, gate->tempo);
+    } else {
+      db.run("DELETE FROM gates WHERE route = ? AND lane = ?", route, lane);
+    }
+  }
 }
 
-class SqliteRoute final : public RouteStore {
+void relane(Connection& db, const std::string& route, core::Laning laning) {
+  db.run(
+      "UPDATE aside SET lane = CASE WHEN ?2 THEN x'' WHEN ?3 THEN nullif(key, x'') END "
+      "WHERE route = ?1",
+      route, laning == core::Laning::single, laning == core::Laning::ordered_keys);
+  db.run("DELETE FROM gates WHERE route = ?", route);
+  db.run(
+      "INSERT INTO gates SELECT route, lane, 0, max(tempo) FROM aside "
+      "WHERE route = ? AND lane IS NOT NULL GROUP BY lane",
+      route);
+}
+
+class SqliteOwnership final : public Ownership {
  public:
-  SqliteRoute(StateFile& state, std::string route) : state_{state}, route_{std::move(route)} {}
-
-  std::unique_ptr<Ownership> try_own() override { return try_own_route(state_, route_); }
-
-  std::optional<core::Progress> progress() override {
-    return first_of([](const Query& row) { return core::decode<core::Progress>(row.bytes(0)); },
-                    "SELECT progress FROM routes WHERE route = ? AND progress IS NOT NULL");
+  SqliteOwnership(StateFile& state, std::string route, Hold lock)
+      : state_{state}, route_{std::move(route)}, lock_{std::move(lock)} {
+    const auto take_over = [&](Connection& db) {
+      epoch_ = db.number(
+          "INSERT INTO routes VALUES (?, 1, NULL) ON CONFLICT DO UPDATE SET epoch = epoch + 1 "
+          "RETURNING epoch",
+          route_);
+    };
+    state_.database.write(take_over, state_.patience.deadline(), false);
   }
 
-  std::optional<core::Row> row(Position position) override {
-    return first_of(live_row_of, "SELECT * FROM aside WHERE route = ? AND position = ?", position);
+  void commit(const Commit& commit) override {
+    const auto progress = core::encode(*commit.progress);
+    write(commit.changes.needs_sync, [&](Connection& db) {
+      db.run("UPDATE routes SET progress = ? WHERE route = ?", progress, route_);
+      write_rows(db, route_, commit.changes);
+      if (commit.discard_from) {
+        db.run("DELETE FROM aside WHERE route = ? AND position >= ?", route_, commit.discard_from);
+      }
+      if (commit.hurry) {
+        db.run("UPDATE aside SET due = 0 WHERE route = ? AND due > 0", route_);
+        db.run("UPDATE gates SET due = 0 WHERE route = ? AND due > 0", route_);
+      }
+      if (commit.relane) relane(db, route_, commit.progress->laning);
+      for (const Parcel& parcel : commit.parcels) {
+        db.run("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)", route_, parcel.stamp, parcel.stream,
+               parcel.packed);
+      }
+      for (const Letter& reply : commit.replies) {
+        db.run("UPDATE inbox SET reply = ? WHERE id = ?", reply.body, reply.id);
+      }
+      insert_notices(db, commit.changes.notices);
+    });
   }
 
-  std::vector<DueRow> rows_by_due(core::Tempo tempo, std::size_t limit) override {
-    return select(
-        [](const Query& row) {
-          return DueRow{row.number(0), row.time(1)};
-        },
-        0,
-        "SELECT position, due FROM aside INDEXED BY aside_by_due "
-        "WHERE route = ? AND lane IS NULL AND tempo = ? ORDER BY due, position LIMIT ?",
-        tempo, limit);
+  void rename(const std::string& name) override {
+    write(true, [&](Connection& db) {
+      for (const char* sql : {"UPDATE OR REPLACE routes SET route = ? WHERE route = ?",
+                              "UPDATE aside SET route = ? WHERE route = ?",
+                              "UPDATE gates SET route = ? WHERE route = ?",
+                              "UPDATE dead SET route = ? WHERE route = ?",
+                              "UPDATE outbox SET route = ? WHERE route = ?"}) {
+        db.run(sql, name, route_);
+      }
+    });
   }
 
-  std::vector<core::Row> lane_rows(const std::string& lane, Position from,
-                                   std::size_t limit) override {
-    return select(live_row_of, data_column,
-                  "SELECT * FROM aside INDEXED BY aside_by_lane "
-                  "WHERE route = ? AND lane = ? AND position >= ? ORDER BY position LIMIT ?",
-                  lane, from, limit);
+  void forget() override {
+    write(true, [&](Connection& db) {
+      for (const char* sql :
+           {"DELETE FROM routes WHERE route = ?", "DELETE FROM aside WHERE route = ?",
+            "DELETE FROM gates WHERE route = ?", "DELETE FROM dead WHERE route = ?",
+            "DELETE FROM inbox WHERE route = ?"}) {
+        db.run(sql, route_);
+      }
+      db.run("PRAGMA incremental_vacuum");
+    });
   }
 
-  std::vector<core::Row> rows_from(Position from, std::size_t limit) override {
-    return select(live_row_of, data_column,
-                  "SELECT * FROM aside WHERE route = ? AND position >= ? ORDER BY position LIMIT ?",
-                  from, limit);
+ private:
+  void write(bool sync, const Database::Work& work) {
+    bool is_owner = false;
+    const auto as_owner = [&](Connection& db) {
+      is_owner = db.number("SELECT epoch FROM routes WHERE route = ?", route_) == epoch_;
+      if (is_owner) work(db);
+    };
+    state_.database.write(as_owner, state_.patience.deadline(), sync);
+    if (!is_owner) throw OwnershipLost{fmt::format("route {} has a newer owner", route_)};
   }
 
-  RowCounts count_rows_from(Position from) override {
-    return select(
-               [](const Query& row) {
-                 return RowCounts{row.number(0), row.number(1)};
-               },
-               0, "SELECT count(*), count(history) FROM aside WHERE route = ? AND position >= ?",
-               from)
-        .at(0);
-  }
+  StateFile& state_;
+  std::string route_;
+  Hold lock_;
+  std::uint64_t epoch_ = 0;
+};
 
-  std::vector<LaneGate> gates_by_due(core::Tempo tempo, std::size_t limit) override {
-    return select(gate_of, 0,
-                  "SELECT lane, due, tempo FROM gates WHERE route = ? AND tempo = ? "
-                  "ORDER BY due LIMIT ?",
-                  tempo, limit);
+class SqliteRoute final : public sql::SqlRoute {
+ public:
+  SqliteRoute(StateFile& state, std::string route)
+      : SqlRoute{state.database, std::move(route)}, state_{state} {}
+
+  std::unique_ptr<Ownership> try_own() override {
+    Hold lock = state_.try_lock_route(name());
+    return lock ? std::make_unique<SqliteOwnership>(state_, name(), std::move(lock)) : nullptr;
   }
 
   std::vector<LaneGate> gates_of(std::span<const std::string> lanes) override {
@@ -110,79 +136,15 @@ class SqliteRoute final : public RouteStore {
       std::vector<LaneGate> gates;
       for (const auto& lane : lanes) {
         auto row = db.query("SELECT lane, due, tempo FROM gates WHERE route = ? AND lane = ?",
-                            route_, lane);
+                            name(), lane);
         if (row.next()) gates.push_back(gate_of(row));
       }
       return gates;
     });
   }
 
-  std::vector<core::DeadRow> dead_from(Position from, std::size_t limit) override {
-    return select(dead_row_of, data_column,
-                  "SELECT * FROM dead WHERE route = ? AND position >= ? ORDER BY position LIMIT ?",
-                  from, limit);
-  }
-
-  std::vector<Parcel> outbox() override {
-    return select(parcel_of, 3,
-                  "SELECT sequence, stamp, stream, events FROM outbox WHERE route = ? "
-                  "ORDER BY sequence LIMIT 1000");
-  }
-
-  void clear_outbox_through(std::uint64_t sequence) override {
-    state_.database.write([&](Connection& db) {
-      db.run("DELETE FROM outbox WHERE route = ? AND sequence <= ?", route_, sequence);
-    });
-  }
-
-  std::uint64_t post(const std::string& body) override {
-    std::uint64_t id = 0;
-    state_.database.write([&](Connection& db) {
-      id = db.number("INSERT INTO inbox VALUES (NULL, ?, ?, NULL) RETURNING id", route_, body);
-      // Replies whose senders were killed before they read them.
-      db.run("DELETE FROM inbox WHERE id < ? - 1000 AND reply IS NOT NULL", id);
-    });
-    return id;
-  }
-
-  std::optional<Letter> next_letter() override {
-    return first_of(
-        [](const Query& row) {
-          return Letter{row.number(0), row.text(1)};
-        },
-        "SELECT id, body FROM inbox WHERE route = ? AND reply IS NULL ORDER BY id LIMIT 1");
-  }
-
-  std::optional<std::string> reply_to(std::uint64_t id) override {
-    return first_of([](const Query& row) { return row.text(0); },
-                    "SELECT reply FROM inbox WHERE route = ? AND id = ? AND reply IS NOT NULL", id);
-  }
-
-  void withdraw(std::uint64_t id) override {
-    state_.database.write([&](Connection& db) { db.run("DELETE FROM inbox WHERE id = ?", id); });
-  }
-
  private:
-  /// The route's name is each query's first parameter.
-  template <class Convert, class... Values>
-  std::vector<std::invoke_result_t<Convert, const Query&>> select(Convert convert, int sized_column,
-                                                                  const char* sql,
-                                                                  const Values&... values) {
-    return state_.database.read([&](Connection& db) {
-      return page_of(db.query(sql, route_, values...), convert, sized_column);
-    });
-  }
-
-  template <class Convert, class... Values>
-  std::optional<std::invoke_result_t<Convert, const Query&>> first_of(Convert convert,
-                                                                      const char* sql,
-                                                                      const Values&... values) {
-    auto found = select(convert, 0, sql, values...);
-    return found.empty() ? std::nullopt : std::optional{std::move(found.front())};
-  }
-
   StateFile& state_;
-  std::string route_;
 };
 
 }  // namespace

@@ -6,7 +6,4 @@ namespace spillway::store::sqlite {
 
 std::unique_ptr<RouteStore> open_route(StateFile& state, const std::string& name);
 
-/// Null while someone else owns the route.
-std::unique_ptr<Ownership> try_own_route(StateFile& state, const std::string& name);
-
 }  // namespace spillway::store::sqlite

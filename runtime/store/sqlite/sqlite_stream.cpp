@@ -2,31 +2,14 @@
 
 #include <algorithm>
 
-#include "core/event_batch.hpp"
+#include "store/sql/chunks.hpp"
 #include "store/sqlite/database.hpp"
 #include "system/host.hpp"
-#include "text/units.hpp"
 
 namespace spillway::store::sqlite {
 namespace {
 
-constexpr Layout stream_layout{R"(
-  CREATE TABLE chunks (last INTEGER PRIMARY KEY, count INTEGER NOT NULL, time INTEGER NOT NULL,
-    stamp INTEGER NOT NULL, bytes_through INTEGER NOT NULL, events BLOB NOT NULL);
-  CREATE TABLE totals (trimmed_last INTEGER, trimmed_bytes INTEGER, unreadable INTEGER,
-    delayed INTEGER);
-  INSERT INTO totals VALUES (0, 0, 0, 0);
-  CREATE TABLE ids (id BLOB PRIMARY KEY) WITHOUT ROWID;
-  CREATE TABLE delayed (due INTEGER NOT NULL, events BLOB NOT NULL);
-  CREATE INDEX delayed_by_due ON delayed (due);
-  CREATE TABLE bookmarks (source BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-  CREATE TABLE unreadable (number INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL,
-    error BLOB NOT NULL, data BLOB NOT NULL))",
-                               16384};
-
-constexpr std::size_t chunk_bytes = 256 * text::kib;
-constexpr std::uint64_t chunk_events = 2048;
-constexpr std::size_t bytes_per_step = 8 * text::mib;
+using sql::bytes_per_step;
 
 struct Tail {
   Offset last = 0;
@@ -45,29 +28,11 @@ Bounds bounds_of(Connection& db) {
   return {db.number("SELECT trimmed_last FROM totals") + 1, tail_of(db).last};
 }
 
-/// Calls `store(bytes, count)` for each chunk's worth of events. Returns how many there were.
-template <class StoreChunk>
-std::uint64_t in_chunks(std::string_view packed, StoreChunk store) {
-  std::uint64_t total = 0;
-  while (!packed.empty()) {
-    auto rest = packed;
-    std::uint64_t count = 0;
-    for (; !rest.empty() && count < chunk_events && packed.size() - rest.size() < chunk_bytes;
-         ++count) {
-      core::take_event(rest);
-    }
-    store(packed.substr(0, packed.size() - rest.size()), count);
-    packed = rest;
-    total += count;
-  }
-  return total;
-}
-
 Appended add_chunks(Connection& db, std::string_view packed) {
   Tail tail = tail_of(db);
   const Offset first = tail.last + 1;
   const Time time = std::max(tail.time, system::wall_now());
-  const auto stored = in_chunks(packed, [&](std::string_view events, std::uint64_t count) {
+  const auto stored = sql::in_chunks(packed, [&](std::string_view events, std::uint64_t count) {
     tail.last += count;
     tail.bytes += events.size();
     db.run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", tail.last, count, time,
@@ -77,30 +42,11 @@ Appended add_chunks(Connection& db, std::string_view packed) {
 }
 
 Appended add_delayed(Connection& db, std::string_view packed, Time due) {
-  const auto stored = in_chunks(packed, [&](std::string_view events, std::uint64_t /*count*/) {
+  const auto stored = sql::in_chunks(packed, [&](std::string_view events, std::uint64_t /*count*/) {
     db.run("INSERT INTO delayed VALUES (?, ?)", due, events);
   });
   db.run("UPDATE totals SET delayed = delayed + ?", stored);
   return {.stored = stored};
-}
-
-/// Records the events' ids. If some were known, `packed` then points at the others, in `kept`.
-std::vector<std::uint32_t> drop_duplicates(Connection& db, std::string_view& packed,
-                                           std::string& kept) {
-  std::vector<std::uint32_t> duplicates;
-  std::uint32_t index = 0;
-  for (auto rest = packed; !rest.empty(); ++index) {
-    const auto from = rest;
-    const auto id = core::take_event(rest).id;
-    if (!id.empty() && db.run("INSERT OR IGNORE INTO ids VALUES (?)", id) == 0) {
-      if (duplicates.empty()) kept = packed.substr(0, packed.size() - from.size());
-      duplicates.push_back(index);
-    } else if (!duplicates.empty()) {
-      kept += from.substr(0, from.size() - rest.size());
-    }
-  }
-  if (!duplicates.empty()) packed = kept;
-  return duplicates;
 }
 
 std::string bookmark_of(Connection& db, const std::string& source) {
@@ -121,7 +67,9 @@ Appended append_to(Connection& db, const Append& append) {
   }
   std::string kept;
   auto packed = append.packed;
-  auto duplicates = drop_duplicates(db, packed, kept);
+  auto duplicates = sql::drop_duplicates(packed, kept, [&](std::string_view id) {
+    return db.run("INSERT OR IGNORE INTO ids VALUES (?)", id) == 1;
+  });
   Appended appended = append.due ? add_delayed(db, packed, *append.due) : add_chunks(db, packed);
   appended.duplicates = duplicates.size();
   appended.left_out = std::move(duplicates);
@@ -156,14 +104,12 @@ std::size_t trim_oldest(Connection& db, Offset offset) {
   return bytes;
 }
 
-Chunk chunk_of(const Query& row) {
-  return {.landmark = {row.number(0), row.number(1)}, .count = row.number(2), .time = row.time(3)};
-}
-
 class SqliteStream final : public StreamLog {
  public:
-  SqliteStream(Store& store, const std::filesystem::path& file, std::string name)
-      : store_{store}, name_{std::move(name)}, database_{file, stream_layout, store.patience()} {}
+  SqliteStream(Store& store, const std::filesystem::path& folder, std::string name)
+      : store_{store},
+        name_{std::move(name)},
+        database_{folder, "streams/" + name_ + ".db", stream_layout, store.patience()} {}
 
   Appended append(const Append& append, const system::Deadline& deadline) override {
     Appended appended;
@@ -217,7 +163,7 @@ class SqliteStream final : public StreamLog {
           "last",
           from);
       while (size < bytes && heads.next()) {
-        Chunk& chunk = found.chunks.emplace_back(chunk_of(heads));
+        Chunk& chunk = found.chunks.emplace_back(sql::chunk_of(heads));
         size += chunk.size = heads.number(4);
         if (chunk.landmark.last + 1 - std::max(from, found.bounds.first) >= events) break;
       }
@@ -229,12 +175,9 @@ class SqliteStream final : public StreamLog {
   }
 
   std::optional<Chunk> chunk_at(Offset offset) override {
-    return database_.read([&](Connection& db) {
-      auto row = db.query(
-          "SELECT last, stamp, count, time FROM chunks WHERE last >= ? ORDER BY last LIMIT 1",
-          offset);
-      return row.next() ? std::optional{chunk_of(row)} : std::nullopt;
-    });
+    return database_.first(
+        "SELECT last, stamp, count, time FROM chunks WHERE last >= $1 ORDER BY last LIMIT 1",
+        {offset}, sql::chunk_of);
   }
 
   Offset first_within(std::uint64_t bytes) override {
@@ -245,11 +188,9 @@ class SqliteStream final : public StreamLog {
           "ORDER BY last LIMIT 1",
           bytes, tail.bytes);
       if (!oldest.next()) return tail.last + 1;
-      Offset first = oldest.number(0) + 1 - oldest.number(1);
-      const auto later_bytes = tail.bytes - oldest.number(2);
-      for (auto rest = oldest.bytes(3); rest.size() + later_bytes > bytes; ++first) {
-        core::take_event(rest);
-      }
+      const Offset first =
+          sql::first_fitting(oldest.bytes(3), oldest.number(0) + 1 - oldest.number(1),
+                             bytes - (tail.bytes - oldest.number(2)));
       return std::min(first, tail.last);
     });
   }
@@ -271,15 +212,8 @@ class SqliteStream final : public StreamLog {
   }
 
   std::vector<Unreadable> unreadable_after(std::uint64_t number) override {
-    return database_.read([&](Connection& db) {
-      std::vector<Unreadable> lines;
-      auto row =
-          db.query("SELECT * FROM unreadable WHERE number > ? ORDER BY number LIMIT 1000", number);
-      for (std::size_t size = 0; size < bytes_per_step && row.next(); size += row.bytes(3).size()) {
-        lines.push_back({row.number(0), row.time(1), row.text(2), row.text(3)});
-      }
-      return lines;
-    });
+    return database_.all("SELECT * FROM unreadable WHERE number > $1 ORDER BY number LIMIT 1000",
+                         {number}, sql::unreadable_of, true);
   }
 
   void drop_unreadable(const std::vector<std::uint64_t>& numbers) override {
@@ -300,9 +234,9 @@ class SqliteStream final : public StreamLog {
 
 }  // namespace
 
-std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& file,
+std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& folder,
                                        const std::string& name) {
-  return std::make_unique<SqliteStream>(store, file, name);
+  return std::make_unique<SqliteStream>(store, folder, name);
 }
 
 }  // namespace spillway::store::sqlite

@@ -7,7 +7,7 @@
 namespace spillway::store::sqlite {
 
 /// A stream in a database file of its own, so that it is locked apart from all else.
-std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& file,
+std::unique_ptr<StreamLog> open_stream(Store& store, const std::filesystem::path& folder,
                                        const std::string& name);
 
 }  // namespace spillway::store::sqlite

@@ -1,0 +1,206 @@
+#include "driver/station.hpp"
+
+#include <algorithm>
+
+#include "driver/route_setup.hpp"
+
+namespace spillway::driver {
+
+Station::Station(Setup setup)
+    : setup_{std::move(setup)}, slots_(core::Policy{setup_.topology, setup_.route}.workers) {}
+
+void Station::open_slot(std::uint32_t slot) { has_news_ = slots_.at(slot).open = true; }
+
+void Station::report(core::Report report) {
+  Slot& slot = slots_.at(report.slot);
+  if (report.closed) slot = {.closed_in = sealed_ + 1, .lapses = slot.lapses};
+  // Attempts are killed when the lease lapses, which is no event's fault.
+  if (fleet_.is_shared() && slot.lapses != fleet_.standing().lapses) {
+    static const auto interrupted =
+        std::make_shared<const core::Trouble>(core::Trouble{{.outcome = Ending::interrupted}});
+    for (core::Result& result : report.results) {
+      if (result.trouble) result.trouble = interrupted;
+    }
+  }
+  reports_.push_back(std::move(report));
+  has_news_ = true;
+}
+
+void Station::offer(core::Slice slice) {
+  if (driver_) driver_->offer(std::move(slice));
+}
+
+void Station::check_inbox() {
+  if (driver_) driver_->check_inbox();
+}
+
+void Station::retire() { has_news_ = is_retired_ = true; }
+
+void Station::close() {
+  for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) report({.slot = slot, .closed = true});
+  doubts_lead_ = true;
+}
+
+bool Station::has_unsaved_results() const {
+  const auto any_in = [](const std::vector<core::Report>& reports) {
+    return std::any_of(reports.begin(), reports.end(), [](auto& r) { return !r.results.empty(); });
+  };
+  return any_in(reports_) ||
+         std::any_of(unsaved_.begin(), unsaved_.end(), [&](auto& b) { return any_in(b->reports); });
+}
+
+RouteDriver::Orders Station::turn(system::Moment moment, bool may_start) {
+  const bool had_lapsed = std::exchange(standing_, fleet_.standing()).has_lapsed;
+  if (standing_.session != session_) {
+    throw Error{"the node was silent for longer than its lease, and has lost its claims"};
+  }
+  has_news_ = has_news_ || standing_.has_lapsed != had_lapsed;
+  if (doubts_lead_) try_to_lead(moment);
+  seal_bulletin();
+
+  RouteDriver::Orders orders;
+  try {
+    if (driver_) orders = take_lead_turn(moment, may_start);
+  } catch (const store::OwnershipLost&) {
+    if (!fleet_.is_shared()) throw;
+    step_down();
+    orders.next_turn = Duration::zero();
+  }
+  if (!driver_ && fleet_.is_shared()) exchange_mail();
+  pass_on(orders.work);
+  if (has_news_ || has_mail_) orders.next_turn = Duration::zero();
+  return orders;
+}
+
+void Station::try_to_lead(system::Moment moment) {
+  store::Store& store = setup_.store;
+  if (!driver_) {
+    // After a reload, the route whose state it takes over may only just have stopped.
+    if (!store.route(setup_.route).progress()) {
+      ensure_state(store, store.routes(), setup_.topology, setup_.route);
+    }
+    // One node leads all the routes that have limits, and so can keep every budget in its memory.
+    const bool has_limits = !setup_.topology.routes.at(setup_.route).limit.empty();
+    auto ownership = fleet_.try_to_lead(setup_.route, has_limits ? "@limits" : setup_.route);
+    doubts_lead_ = ownership != nullptr;
+    if (!ownership) return;
+    auto permits = setup_.limits.permits_for(setup_.topology, setup_.route);
+    // Other nodes' routes have no say in a death, so there the first is never an event's fault.
+    const core::CrashScene crash = fleet_.is_shared() ? core::CrashScene{2} : setup_.crash;
+    driver_.emplace(RouteDriver::Setup{store, setup_.topology, setup_.route, *permits, session_,
+                                       crash, setup_.seed},
+                    std::move(ownership), moment);
+    permits_ = std::move(permits);
+    given_to_driver_ = 0;
+    roster_.reset();
+  }
+  // A bulletin makes a commit, which shows whether it still leads.
+  has_news_ = true;
+  doubts_lead_ = false;
+}
+
+void Station::seal_bulletin() {
+  if (!std::exchange(has_news_, false)) return;
+  auto bulletin = std::make_shared<core::Bulletin>(
+      core::Bulletin{setup_.topology.node, session_, setup_.number, ++sealed_,
+                     static_cast<std::uint32_t>(slots_.size()), std::exchange(reports_, {})});
+  // A job's items run beside its pins, on the node that leads it.
+  const bool takes_work = !is_retired_ && !standing_.has_lapsed && (driver_ || !is_job_);
+  for (std::uint32_t slot = 0; takes_work && slot < slots_.size(); ++slot) {
+    if (slots_[slot].open) bulletin->open.push_back(slot);
+  }
+  unsaved_.push_back(std::move(bulletin));
+}
+
+RouteDriver::Orders Station::take_lead_turn(system::Moment moment, bool may_start) {
+  // Its own earlier bulletins, and the last words of a node that has ended, may be in the mail.
+  has_mail_ = fleet_.is_shared() && (has_mail_ || roster_ != standing_.roster);
+  if (has_mail_) exchange_mail();
+  if (!has_mail_) {
+    for (const auto& bulletin : unsaved_) {
+      if (bulletin->number > given_to_driver_) driver_->hear(bulletin);
+    }
+    given_to_driver_ = sealed_;
+    if (std::exchange(roster_, standing_.roster) != roster_) driver_->set_roster(*roster_);
+  }
+  auto orders = driver_->turn(moment, may_start);
+  const bool is_own = orders.work.station == setup_.number;
+  while (is_own && !unsaved_.empty() && unsaved_.front()->number <= orders.work.heard) {
+    unsaved_.pop_front();
+  }
+  orders.work.roll_call = false;
+  received_.push_back(std::exchange(orders.work, {}));
+  return orders;
+}
+
+// The next lead may or may not have the last commit. It gives this node nothing until it has heard
+// that the claims of that commit never started, so those words can be taken for no other claims.
+void Station::step_down() {
+  if (const auto* work = driver_->work_in_doubt()) {
+    for (const core::Assignment& assignment : work->assignments) {
+      if (!is_void(assignment, *work)) hand_back(assignment);
+    }
+  }
+  for (const auto& bulletin : unsaved_) bulletin->open.clear();
+  permits_->disown();
+  permits_.reset();
+  driver_.reset();
+  has_news_ = has_mail_ = doubts_lead_ = true;
+  seal_bulletin();
+}
+
+void Station::exchange_mail() {
+  store::Exchange exchange{setup_.route, session_, read_through_, driver_.has_value()};
+  if (!driver_) {
+    for (const auto& bulletin : unsaved_) exchange.to_lead.push_back(core::encode(*bulletin));
+  }
+  if (exchange.to_lead.empty() && !has_mail_) return;
+  auto letters = fleet_.exchange(exchange);
+  if (!driver_) unsaved_.clear();
+  has_mail_ = letters.size() >= store::Fleet::letters_at_once;
+  for (store::Mail& letter : letters) {
+    if (letter.session == store::Mail::for_lead) {
+      driver_->hear(letter);
+      continue;
+    }
+    read_through_ = letter.id;
+    const auto bytes = std::make_shared<const std::string>(std::move(letter.body));
+    core::Dispatch& work = received_.emplace_back(core::decode<core::Dispatch>(*bytes));
+    for (core::Assignment& assignment : work.assignments) assignment.storage = {bytes};
+  }
+}
+
+void Station::pass_on(core::Dispatch& work) {
+  // The store may have taken long to answer.
+  const store::Standing now = fleet_.standing();
+  const bool may_work = !is_retired_ && !now.has_lapsed && now.session == session_;
+  for (core::Dispatch& received : std::exchange(received_, {})) {
+    if (received.station != setup_.number) continue;
+    has_news_ = has_news_ || received.roll_call;
+    work.recall = work.recall || received.recall;
+    work.interrupt = work.interrupt || received.interrupt;
+    if (received.interrupt_slot) work.interrupt_slot = received.interrupt_slot;
+    for (core::Assignment& assignment : received.assignments) {
+      if (is_void(assignment, received)) continue;
+      if (!may_work) {
+        hand_back(assignment);
+        continue;
+      }
+      slots_[assignment.slot].lapses = now.lapses;
+      work.assignments.push_back(std::move(assignment));
+    }
+  }
+}
+
+// The lead takes back all that a slot had when it hears that its worker has ended.
+bool Station::is_void(const core::Assignment& assignment, const core::Dispatch& with) const {
+  return with.heard < slots_.at(assignment.slot).closed_in;
+}
+
+void Station::hand_back(const core::Assignment& assignment) {
+  core::Report& report = reports_.emplace_back(core::Report{.slot = assignment.slot});
+  for (const core::Task& task : assignment.tasks) report.results.push_back({task.ticket, false});
+  has_news_ = true;
+}
+
+}  // namespace spillway::driver

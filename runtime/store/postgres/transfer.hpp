@@ -1,0 +1,11 @@
+#pragma once
+
+#include "store/postgres/pool.hpp"
+
+// Copies everything between a data folder and PostgreSQL. The way in is `import_data`.
+namespace spillway::store::postgres {
+
+/// Makes a data folder of the database as it is at one instant.
+void export_data(Pool& pool, const Topology& topology, const std::filesystem::path& folder);
+
+}  // namespace spillway::store::postgres
