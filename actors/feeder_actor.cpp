@@ -55,14 +55,19 @@ class FeederHost {
   void run(const std::stop_token& stop) {
     system::block_signals();
     const std::stop_callback on_stop{stop, [this] { wakeup_.signal(); }};
+    const auto make_inputs = [&](jobs::JobCommands::Attend attend) {
+      return std::make_unique<jobs::CommandInputs>(
+          jobs::CommandInputs::Setup{context_.store, *wiring_->topology, wiring_->name,
+                                     wiring_->crew->launcher, context_.log, wakeup_, stop},
+          std::move(attend));
+    };
     ThreadEnded ended;
     try {
       jobs::Feeder{{.store = context_.store,
                     .topology = *wiring_->topology,
                     .job = wiring_->name,
-                    .launcher = wiring_->crew->launcher,
-                    .log = context_.log,
-                    .wakeup = wakeup_,
+                    .make_inputs = make_inputs,
+                    .sleep = [this](system::Instant until) { wakeup_.wait(until); },
                     .stop = stop,
                     .follows_schedule = context_.options.only_job.empty(),
                     .set_running = [this](bool running) { send(route_, JobRunning{running}); },

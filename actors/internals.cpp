@@ -75,8 +75,9 @@ void Runtime::Internals::prepare_store(const Topology& topology, const std::stop
             jobs::only_job_remark(options_.only_job), [this](auto& topic) { board_.ring(topic); },
             [this](auto& kind, auto& message) { board_.notice(kind, {}, message); });
       }
-      for (const auto& [name, spec] : topology.routes)
-        driver::ensure_state(*store_, saved, topology, name);
+      for (const auto& [name, spec] : topology.routes) {
+        if (!must_wait_to_rename(spec)) driver::ensure_state(*store_, saved, topology, name);
+      }
       for (const auto& name : driver::leftover_routes(saved, topology)) {
         board_.notice("leftover_route", name,
                       "the topology no longer names this route; its state is kept, and holds back "
@@ -84,10 +85,17 @@ void Runtime::Internals::prepare_store(const Topology& topology, const std::stop
       }
       return wait.succeeded();
     } catch (const StoreBusy& error) {
-      wait.failed(error);
+      for (system::Deadline again{wait.failed(error), stop}; again.pause();) {
+      }
       if (deadline.passed()) throw;
     }
   }
+}
+
+// The route's own actor then does it, once no node runs the former route.
+bool Runtime::Internals::must_wait_to_rename(const RouteSpec& spec) {
+  return !spec.renamed_from.empty() &&
+         driver::node_running(*store_, spec.renamed_from, store::Node::State::silent);
 }
 
 void Runtime::Internals::start(const std::stop_token& stop) {
@@ -176,7 +184,8 @@ std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
   }
   for (const auto& [name, wiring] : before) changes.push_back(name + " removed");
   for (const auto& [name, spec] : next->routes) {
-    if (!before.contains(spec.renamed_from)) driver::ensure_state(*store_, saved, *next, name);
+    if (before.contains(spec.renamed_from) || must_wait_to_rename(spec)) continue;
+    driver::ensure_state(*store_, saved, *next, name);
   }
   store_->declare_streams(*next);
   auto branches = actors::branches_of(*context_, next, routes, version_);
@@ -201,10 +210,10 @@ bool Runtime::Internals::is_responsive(Duration within) {
 }
 
 StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
+  if (is_running()) store_->hasten();  // A reload that waits for the store holds the lock.
   std::unique_lock lock{life_};
   if (phase_ == Phase::running || phase_ == Phase::stopping) {
     phase_ = Phase::stopping;
-    store_->hasten();
     store_->fleet().announce_leaving();
     actors::send(top_,
                  actors::Stop{system::steady_now() + grace.value_or(topology()->shutdown_grace)});

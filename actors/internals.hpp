@@ -40,6 +40,7 @@ class Runtime::Internals {
 
   actors::Wiring wire(const actors::TopologyPointer& topology, const std::string& route);
   void prepare_store(const Topology& topology, const std::stop_token& stop);
+  bool must_wait_to_rename(const RouteSpec& spec);
   /// Returns what changed.
   std::string change_to(const actors::TopologyPointer& next);
   Idle look_for_work(system::Instant asked);

@@ -8,8 +8,10 @@
 namespace spillway::actors {
 namespace {
 
-/// How long a stopping route keeps trying to commit its last results.
+/// How long a stopping route keeps trying to commit its last results: at least, and with a server,
+/// which may be restarting, if the grace allows.
 constexpr Duration last_commit_patience = std::chrono::seconds{1};
+constexpr Duration last_commit_patience_with_server = std::chrono::seconds{10};
 
 std::uint64_t next_station_number() {
   static std::atomic<std::uint64_t> last = 0;
@@ -175,9 +177,14 @@ class RouteOwner {
     if (!station_.has_unsaved_results() && (!has_more_to_do_ || !store_wait_.why().empty())) {
       return self_.exit();
     }
-    if (!give_up_at_) give_up_at_ = system::steady_now() + last_commit_patience;
+    const auto now = system::steady_now();
+    if (!finished_at_) finished_at_ = now;
     self_.tick_in(std::chrono::milliseconds{10});
-    if (system::steady_now() < *give_up_at_) return;
+    if (now - *finished_at_ < last_commit_patience) return;
+    if (has_closed_ && station_.has_unsaved_results() && now < stop_by_ &&
+        now - *finished_at_ < last_commit_patience_with_server) {
+      return;
+    }
     if (!station_.has_unsaved_results()) return self_.exit();
     context_.board.notice("results_not_saved", name_,
                           "its last results could not be saved, so those events will run again: " +
@@ -235,7 +242,7 @@ class RouteOwner {
   bool may_start_ = !is_job_;
   std::optional<system::Instant> first_refused_;
   std::optional<system::Instant> stop_by_;
-  std::optional<system::Instant> give_up_at_;
+  std::optional<system::Instant> finished_at_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace spillway::core {
 
 void Admission::join(const Topology& topology, const std::string& route) {
   const RouteSpec& spec = topology.routes.at(route);
-  clients_[route] = {.spec = &spec};
+  clients_[route] = {.spec = &spec, .joined = ++serial_};
   for (const auto& limit : spec.limit) limits_[limit] = topology.limits.at(limit);
 }
 
@@ -23,7 +23,7 @@ Admission::Budgets::iterator Admission::budget_of(const std::string& limit, std:
 
 bool Admission::must_yield(const Client& client, const std::string& limit) const {
   const auto place = [](const Client& c) {
-    return std::tuple{-std::int64_t{c.spec->priority}, c.last_served, &c};
+    return std::tuple{-std::int64_t{c.spec->priority}, c.last_served, c.joined};
   };
   return std::any_of(clients_.begin(), clients_.end(), [&](const auto& other) {
     return other.second.waits_for == limit && place(other.second) < place(client);
@@ -171,6 +171,17 @@ std::vector<Admission::Unsaved> Admission::take_unsaved(Time now) {
     sweep_at_size_ = budgets_.size() * 2 + 1024;
   }
   return unsaved;
+}
+
+std::set<std::string> Admission::routes() const {
+  std::set<std::string> names;
+  for (const auto& [name, client] : clients_) names.insert(name);
+  return names;
+}
+
+bool Admission::has_grants(const std::string& route) const {
+  return std::any_of(grants_.begin(), grants_.end(),
+                     [&](const auto& grant) { return grant.second.client == &clients_.at(route); });
 }
 
 std::string Admission::blocker_of(const std::string& route) const {

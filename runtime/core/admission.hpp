@@ -48,6 +48,8 @@ class Admission {
   /// The budgets that have changed since the last call.
   std::vector<Unsaved> take_unsaved(Time now);
 
+  [[nodiscard]] std::set<std::string> routes() const;
+  [[nodiscard]] bool has_grants(const std::string& route) const;
   /// The limit that a route was last refused by, if it still waits for it.
   [[nodiscard]] std::string blocker_of(const std::string& route) const;
   [[nodiscard]] std::uint32_t running_under(const std::string& limit) const;
@@ -55,6 +57,7 @@ class Admission {
  private:
   struct Client {
     const RouteSpec* spec = nullptr;  ///< Valid until it leaves.
+    std::uint64_t joined = 0;
     std::string waits_for;
     std::string waited_for;  ///< Before this turn.
     std::string key_waits_for;

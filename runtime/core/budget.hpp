@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,6 +42,10 @@ class Budget {
   [[nodiscard]] std::string save() const;
 
   static constexpr Duration longest_lateness = std::chrono::seconds{1};
+  /// A grant that takes longer than this to reach its worker is given back.
+  static Duration longest_wait_to_start(Duration per) {
+    return std::clamp<Duration>(per / 4, std::chrono::milliseconds{250}, longest_lateness);
+  }
   /// The most by which an attempt may be counted later than it was granted.
   [[nodiscard]] Duration most_lateness() const;
 

@@ -29,7 +29,8 @@ struct Dispatch {
   bool recall = false;     ///< Hand back what has not started.
   bool interrupt = false;  ///< And end what has.
   std::optional<std::uint32_t> interrupt_slot;
-  bool roll_call = false;  ///< A new lead asks which slots are open.
+  std::optional<Time> start_by;  ///< On the store's clock. Later, the assignments go back.
+  bool roll_call = false;        ///< A new lead asks which slots are open.
 
   [[nodiscard]] bool empty() const {
     return assignments.empty() && !recall && !interrupt && !interrupt_slot && !roll_call;
@@ -62,7 +63,7 @@ inline auto members(Bulletin& b) {
 }
 inline auto members(Dispatch& d) {
   return std::tie(d.station, d.heard, d.assignments, d.recall, d.interrupt, d.interrupt_slot,
-                  d.roll_call);
+                  d.start_by, d.roll_call);
 }
 
 }  // namespace spillway::core

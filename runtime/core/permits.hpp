@@ -40,6 +40,9 @@ class Permits {
   virtual std::uint64_t inherit(std::string_view /*key*/) { return 0; }
   virtual void release(std::uint64_t /*handle*/) {}
 
+  /// By when, on the store's clock, what is granted now must start for the rates to hold.
+  virtual std::optional<Time> start_by() { return std::nullopt; }
+
   /// Makes the route's limits wait. False if it has none.
   virtual bool throttle(std::string_view /*key*/, Duration /*wait*/) { return false; }
 
@@ -49,6 +52,8 @@ class Permits {
 
   /// Another node has taken the route over, so what this one knows of its limits is outdated.
   virtual void disown() {}
+  /// That has happened to this route or to one that it shares with.
+  virtual bool is_disowned() { return false; }
 };
 
 }  // namespace spillway::core

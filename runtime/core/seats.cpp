@@ -19,7 +19,7 @@ void Seats::begin(Route& route, Now now) {
 }
 
 void Seats::hear(Route& route, const Bulletin& bulletin, Now now) {
-  if (bulletin.number == 1) admit(route, bulletin, now);
+  if (bulletin.number == 1 && !roster_.has_ended(bulletin.session)) admit(route, bulletin, now);
   for (Seat& seat : route.edit_seats()) {
     if (seat.session != bulletin.session || seat.station != bulletin.station ||
         seat.heard + 1 != bulletin.number) {
@@ -57,6 +57,7 @@ void Seats::admit(Route& route, const Bulletin& first, Now now) {
 }
 
 void Seats::check(Route& route, const Roster& roster, Now now) {
+  roster_ = roster;
   unseat(
       route, [&](const Seat& seat) { return roster.has_ended(seat.session); }, now);
 }
@@ -87,6 +88,7 @@ Dispatch Seats::take_share(const Seat& seat, Dispatch& all) {
                  .heard = seat.heard,
                  .recall = all.recall,
                  .interrupt = all.interrupt,
+                 .start_by = all.start_by,
                  .roll_call = all.roll_call};
   if (all.interrupt_slot && seat.has(*all.interrupt_slot)) {
     share.interrupt_slot = *all.interrupt_slot - seat.first_slot;

@@ -32,6 +32,7 @@ class Seats {
   void open(Route& route, const Seat& seat);
 
   CrashScene crash_;
+  Roster roster_;
   /// By a seat's first slot. Not stored: a new lead gives work only to nodes that it has heard.
   std::map<std::uint32_t, std::vector<std::uint32_t>> open_;
 };

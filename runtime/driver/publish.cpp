@@ -4,10 +4,8 @@
 #include "ingest/intake.hpp"
 
 namespace spillway::driver {
-namespace {
 
-void take_incoming(store::StreamLog& log, const StreamSpec& spec) {
-  const auto page = log.incoming();
+void take_in(store::StreamLog& log, const StreamSpec& spec, std::span<const store::Incoming> page) {
   ingest::Intake intake{spec};
   for (auto event = page.begin(); event != page.end();) {
     core::EventBatch batch;
@@ -24,8 +22,6 @@ void take_incoming(store::StreamLog& log, const StreamSpec& spec) {
   }
 }
 
-}  // namespace
-
 store::Appended publish(store::StreamLog& log, const StreamSpec& spec, const store::Append& append,
                         const system::Deadline& deadline) {
   auto appended = log.append(append, deadline);
@@ -40,7 +36,7 @@ store::Appended publish(store::StreamLog& log, const StreamSpec& spec, const sto
 std::optional<Duration> release_due(store::StreamLog& log, const StreamSpec& spec) {
   const store::StreamSummary summary = log.summary();
   const auto& next = summary.next_delayed;
-  if (summary.has_incoming) take_incoming(log, spec);
+  if (summary.has_incoming) take_in(log, spec, log.incoming());
   if (summary.has_incoming && (!next || *next > system::wall_now())) return Duration::zero();
   if (!next) return std::nullopt;
   const Time now = system::wall_now();

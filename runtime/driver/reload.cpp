@@ -28,9 +28,15 @@ void ask_to_reload(store::Store& store, const store::Node& node) {
 
 void request_reload(store::Store& store) {
   auto nodes = store.fleet().nodes();
-  std::erase_if(nodes, [](auto& node) { return node.state != store::Node::State::live; });
-  if (nodes.empty()) throw Error{"no runtime is running, so there is nothing to reload"};
-  for (const store::Node& node : nodes) ask_to_reload(store, node);
+  if (!store.fleet().describe_live())
+    throw Error{"no runtime is running, so there is nothing to reload"};
+  std::string silent;
+  for (const store::Node& node : nodes) {
+    if (node.state == store::Node::State::live) ask_to_reload(store, node);
+    if (node.state == store::Node::State::silent) silent += ' ' + node.name;
+  }
+  if (!silent.empty())
+    throw Error{"the others have reloaded, but these nodes are silent:" + silent};
 }
 
 bool answer_reload(store::Store& store, const std::function<void()>& reload) {

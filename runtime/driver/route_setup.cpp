@@ -44,6 +44,25 @@ void check_against_state(const SavedRoutes& saved, const Topology& topology,
   }
 }
 
+void note_runs_here(store::Store& store, const std::string& route, const std::string& node,
+                    std::uint64_t session) {
+  const store::Document note{fmt::format("runs/{}/{}", route, node), std::to_string(session),
+                             session == 0 ? std::optional{Time{}} : std::nullopt};
+  store.put_documents({&note, 1}, true);
+}
+
+std::optional<std::string> node_running(store::Store& store, const std::string& route,
+                                        store::Node::State at_worst) {
+  if (!store.fleet().is_shared()) return std::nullopt;
+  for (const store::Node& node : store.fleet().nodes()) {
+    if (node.state <= at_worst && store.document(fmt::format("runs/{}/{}", route, node.name)) ==
+                                      std::to_string(node.session)) {
+      return node.name;
+    }
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<store::Ownership> wait_to_own(store::Store& store, const std::string& route) {
   for (auto deadline = store.patience().deadline();;) {
     if (auto ownership = store.route(route).try_own()) return ownership;
@@ -55,10 +74,17 @@ void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology&
                   const std::string& route) {
   check_against_state(saved, topology, route);
   if (saved.contains(route)) return;
+  const RouteSpec& spec = topology.routes.at(route);
+  const auto node = saved.contains(spec.renamed_from)
+                        ? node_running(store, spec.renamed_from, store::Node::State::silent)
+                        : std::nullopt;
+  if (node) {
+    throw StoreError{fmt::format("route {} takes over from {}, which node {} still runs", route,
+                                 spec.renamed_from, *node)};
+  }
   const auto ownership = wait_to_own(store, route);
   if (store.route(route).progress()) return;
 
-  const RouteSpec& spec = topology.routes.at(route);
   if (saved.contains(spec.renamed_from)) {
     const auto former = wait_to_own(store, spec.renamed_from);
     // Streams know a route's parcels by its name.

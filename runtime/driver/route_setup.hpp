@@ -22,6 +22,13 @@ void check_against_state(const SavedRoutes& saved, const Topology& topology,
 void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology& topology,
                   const std::string& route);
 
+/// Says in which session a node runs a route, or with 0 that it no longer does.
+void note_runs_here(store::Store& store, const std::string& route, const std::string& node,
+                    std::uint64_t session);
+/// A node that has said so and is in that state or a livelier one, if the data can have many.
+std::optional<std::string> node_running(store::Store& store, const std::string& route,
+                                        store::Node::State at_worst);
+
 /// Waits for the route's ownership with the store's patience. Throws StoreBusy.
 std::unique_ptr<store::Ownership> wait_to_own(store::Store& store, const std::string& route);
 

@@ -12,11 +12,19 @@ namespace spillway::driver {
 /// The budgets, for as long as this node leads the routes that have limits.
 struct SharedLimits::Term {
   core::Admission admission;
-  Duration epoch;  ///< What turns the monotonic clock into the store's.
+  Time store_epoch;
   /// Routes whose attempts may be running on other nodes, and are not counted yet.
   std::set<std::string> awaited;
   system::Instant await_until;
   std::vector<store::Document> unsaved;
+  bool is_over = false;
+
+  void await(const std::string& route) {
+    awaited.insert(route);
+    await_until = system::steady_now() + std::chrono::seconds{30};
+  }
+
+  [[nodiscard]] Time now() const { return store_epoch + system::steady_now().time_since_epoch(); }
 };
 
 class SharedLimits::RoutePermits final : public core::Permits {
@@ -34,7 +42,12 @@ class SharedLimits::RoutePermits final : public core::Permits {
 
   ~RoutePermits() override {
     end_isolation();
-    if (!limits_.empty()) wake(locked([&](auto& all) { return all.leave(route_, now()); }));
+    if (limits_.empty()) return;
+    wake(locked([&](auto& all) {
+      // Its attempts on other nodes go on, and its next life will count them again.
+      if (shared_.store_.fleet().is_shared() && all.has_grants(route_)) term_->await(route_);
+      return all.leave(route_, now());
+    }));
   }
 
   void begin_loading() override {
@@ -71,7 +84,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
     }
     try {
       return locked([&](auto& all) {
-        if (!term_->awaited.empty() && shared_.clock_().steady < term_->await_until) {
+        if (!term_->awaited.empty() && system::steady_now() < term_->await_until) {
           return core::Permit{.verdict = core::Permit::Verdict::route_waits,
                               .wait = std::chrono::milliseconds{10}};
         }
@@ -115,13 +128,32 @@ class SharedLimits::RoutePermits final : public core::Permits {
     if (shared_.isolating_ == this) shared_.isolating_ = nullptr;
   }
 
+  std::optional<Time> start_by() override {
+    std::optional<Time> earliest;
+    for (const auto& limit : limits_) {
+      if (const auto per = topology_.limits.at(limit).per) {
+        const Time by = shared_.store_.fleet().standing().on_store(system::steady_now()) +
+                        core::Budget::longest_wait_to_start(*per);
+        earliest = std::min(earliest.value_or(by), by);
+      }
+    }
+    return earliest;
+  }
+
   void disown() override {
-    const std::lock_guard lock{shared_.mutex_};
-    if (shared_.term_.lock() == term_) shared_.term_.reset();
+    if (limits_.empty()) return;
+    wake(locked([&](auto& all) {
+      term_->is_over = true;
+      return all.routes();
+    }));
+  }
+
+  bool is_disowned() override {
+    return !limits_.empty() && locked([&](auto&) { return term_->is_over; });
   }
 
  private:
-  [[nodiscard]] Time now() const { return shared_.now(*term_); }
+  [[nodiscard]] Time now() const { return term_->now(); }
 
   template <class Use>
   std::invoke_result_t<Use, core::Admission&> locked(Use use) {
@@ -144,28 +176,20 @@ class SharedLimits::RoutePermits final : public core::Permits {
   std::exception_ptr unreadable_;
 };
 
-SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake,
-                           std::function<system::Moment()> clock)
-    : store_{store}, wake_{std::move(wake)}, clock_{std::move(clock)} {}
-
-Time SharedLimits::now(const Term& term) const {
-  return Time{clock_().steady.time_since_epoch() + term.epoch};
-}
+SharedLimits::SharedLimits(store::Store& store, std::function<void(const std::string&)> wake)
+    : store_{store}, wake_{std::move(wake)} {}
 
 std::shared_ptr<SharedLimits::Term> SharedLimits::term_for(const Topology& topology) {
   const std::lock_guard lock{mutex_};
-  if (auto term = term_.lock()) return term;
-  const system::Moment now = clock_();
-  const Time on_store = now.wall + store_.fleet().standing().store_clock_lead;
+  if (auto term = term_.lock(); term && !term->is_over) return term;
   auto term = std::make_shared<Term>(
       Term{.admission = core::Admission{[this](auto& name) { return store_.document(name); }},
-           .epoch = on_store.time_since_epoch() - now.steady.time_since_epoch(),
-           .await_until = now.steady + std::chrono::seconds{30}});
+           .store_epoch = store_.fleet().standing().store_epoch});
   if (store_.fleet().is_shared()) {
     for (const auto& [name, progress] : store_.routes()) {
       const auto spec = topology.routes.find(name);
       const bool has_limits = spec != topology.routes.end() && !spec->second.limit.empty();
-      if (has_limits && progress.in_flight > 0) term->awaited.insert(name);
+      if (has_limits && progress.in_flight > 0) term->await(name);
     }
   }
   term_ = term;
@@ -181,7 +205,7 @@ void SharedLimits::save(Term& term) {
   const std::lock_guard saving{saving_};
   {
     const std::lock_guard lock{mutex_};
-    for (auto& [name, body, fresh_at] : term.admission.take_unsaved(now(term))) {
+    for (auto& [name, body, fresh_at] : term.admission.take_unsaved(term.now())) {
       term.unsaved.push_back({std::move(name), std::move(body), fresh_at});
     }
   }

@@ -15,9 +15,7 @@ namespace spillway::driver {
 class SharedLimits {
  public:
   /// `wake` asks a route to take a turn.
-  SharedLimits(
-      store::Store& store, std::function<void(const std::string& route)> wake,
-      std::function<system::Moment()> clock = [] { return system::Moment{}; });
+  SharedLimits(store::Store& store, std::function<void(const std::string& route)> wake);
 
   /// Gives back all that the route holds when it is destroyed. The topology must outlive it.
   std::unique_ptr<core::Permits> permits_for(const Topology& topology, const std::string& route);
@@ -30,12 +28,10 @@ class SharedLimits {
   struct Term;
 
   std::shared_ptr<Term> term_for(const Topology& topology);
-  [[nodiscard]] Time now(const Term& term) const;
   void save(Term& term);
 
   store::Store& store_;
   std::function<void(const std::string&)> wake_;
-  std::function<system::Moment()> clock_;
 
   std::mutex mutex_;
   std::weak_ptr<Term> term_;

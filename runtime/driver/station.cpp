@@ -38,7 +38,13 @@ void Station::retire() { has_news_ = is_retired_ = true; }
 
 void Station::close() {
   for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) report({.slot = slot, .closed = true});
-  doubts_lead_ = true;
+  doubts_lead_ = is_closed_ = true;
+}
+
+void Station::announce(bool runs) {
+  if (fleet_.is_shared())
+    note_runs_here(setup_.store, setup_.route, setup_.topology.node, runs ? session_ : 0);
+  is_announced_ = true;
 }
 
 bool Station::has_unsaved_results() const {
@@ -55,6 +61,8 @@ RouteDriver::Orders Station::turn(system::Moment moment, bool may_start) {
     throw Error{"the node was silent for longer than its lease, and has lost its claims"};
   }
   has_news_ = has_news_ || standing_.has_lapsed != had_lapsed;
+  if (!is_announced_) announce(true);
+  if (permits_ && permits_->is_disowned()) step_down();
   if (doubts_lead_) try_to_lead(moment);
   seal_bulletin();
 
@@ -68,6 +76,7 @@ RouteDriver::Orders Station::turn(system::Moment moment, bool may_start) {
   }
   if (!driver_ && fleet_.is_shared()) exchange_mail();
   pass_on(orders.work);
+  if (is_closed_ && !has_news_ && unsaved_.empty()) announce(false);
   if (has_news_ || has_mail_) orders.next_turn = Duration::zero();
   return orders;
 }
@@ -77,6 +86,7 @@ void Station::try_to_lead(system::Moment moment) {
   if (!driver_) {
     // After a reload, the route whose state it takes over may only just have stopped.
     if (!store.route(setup_.route).progress()) {
+      if (is_retired_) return;
       ensure_state(store, store.routes(), setup_.topology, setup_.route);
     }
     // One node leads all the routes that have limits, and so can keep every budget in its memory.
@@ -182,7 +192,8 @@ void Station::pass_on(core::Dispatch& work) {
     if (received.interrupt_slot) work.interrupt_slot = received.interrupt_slot;
     for (core::Assignment& assignment : received.assignments) {
       if (is_void(assignment, received)) continue;
-      if (!may_work) {
+      if (!may_work ||
+          received.start_by.value_or(core::never) < now.on_store(system::steady_now())) {
         hand_back(assignment);
         continue;
       }

@@ -51,6 +51,7 @@ class Station {
  private:
   void try_to_lead(system::Moment moment);
   RouteDriver::Orders take_lead_turn(system::Moment moment, bool may_start);
+  void announce(bool runs);
   void step_down();
   void seal_bulletin();
   void exchange_mail();
@@ -70,7 +71,9 @@ class Station {
   const std::uint64_t session_ = standing_.session;
   const bool is_job_ = setup_.topology.jobs.contains(setup_.route);
   std::vector<Slot> slots_;
+  bool is_announced_ = false;
   bool is_retired_ = false;
+  bool is_closed_ = false;
 
   std::vector<core::Report> reports_;
   bool has_news_ = true;

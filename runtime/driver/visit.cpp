@@ -49,7 +49,10 @@ Reply send_request(store::Store& store, const Topology& topology, const std::str
   auto deadline = each_step.deadline();
   auto reply = state.reply_to(id);
   for (auto dead = state.progress().value().counters.dead; !reply; reply = state.reply_to(id)) {
-    if (auto ownership = state.try_own()) {
+    // Only a lead can end the attempts that nodes are running, so a node that could lead goes
+    // first.
+    if (auto ownership =
+            node_running(store, route, store::Node::State::live) ? nullptr : state.try_own()) {
       Visit{store, topology, route, std::move(ownership), [](const Notice&) {}}.settle();
       store.ring(store::route_topic(route));
     } else if (const auto left = state.progress().value().counters.dead; left < dead) {

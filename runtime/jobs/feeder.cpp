@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "driver/visit.hpp"
-#include "jobs/stored_pins.hpp"
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
 
@@ -28,9 +27,7 @@ Feeder::Feeder(Setup setup)
       policy_{setup_.topology, setup_.job},
       schedule_{spec_},
       items_{setup_.store.stream(policy_.spec.from)},
-      keeper_{setup_.launcher, setup_.stop},
-      commands_{setup_.topology, setup_.job,    keeper_,
-                setup_.log,      setup_.wakeup, [this] { return attend(); }} {}
+      inputs_{setup_.make_inputs([this] { return attend(); })} {}
 
 void Feeder::run() {
   saved_ = setup_.store.document(job_document(setup_.job));
@@ -122,7 +119,7 @@ void Feeder::wait_until(const std::function<bool()>& done) {
   while (!done()) {
     const auto until = attend();
     if (done()) return;
-    setup_.wakeup.wait(until);
+    setup_.sleep(until);
   }
 }
 
@@ -134,14 +131,11 @@ void Feeder::work_through_run() {
   run_deadline_ = now.steady + std::min(run.deadline - now.wall, run.deadline - run.started);
   try {
     if (now.steady >= run_deadline_) throw OutOfTime{};
-    const auto folder = pins_folder(setup_.topology, setup_.job);
     if (state_.pins) {
-      fetch_pins(setup_.store, *state_.pins, folder);
+      inputs_->restore(*state_.pins);
     } else {
       clear_items();
-      forget_fetched(folder);
-      commands_.pin(folder);
-      state_.pins = store_pins(setup_.store, folder, run.deadline);
+      state_.pins = inputs_->pin(run.deadline);
       save();
     }
     setup_.set_running(true);
@@ -175,7 +169,7 @@ std::string Feeder::feed_pages() {
     wait_until([&] { return has_tried_all(is_last_look); });
     Page page;
     try {
-      page = commands_.list(paging_.after);
+      page = inputs_->list(paging_.after);
     } catch (const RunFailed&) {
       wait_until([&] { return has_tried_all(true); });  // Earlier pages were good.
       throw;
@@ -218,7 +212,7 @@ bool Feeder::has_tried_all(bool with_retries) {
 
 void Feeder::end_run() {
   setup_.set_running(false);
-  keeper_.release();
+  inputs_->end_run(state_.pins);
   const auto progress = setup_.store.route(setup_.job).progress().value();
   if (!has_tried_all(false) || progress.counters.aside > 0 || progress.outage) {
     driver::send_request(setup_.store, setup_.topology, setup_.job,
@@ -229,7 +223,6 @@ void Feeder::end_run() {
   run.ended = system::wall_now();
   if (run.outcome == "stalled")
     run.error = "list gives a full page of items that this run has tried";
-  if (state_.pins) discard_pins(setup_.store, *state_.pins);
   keep_newest(state_.history, run);
   ++state_.runs;
   state_.current.reset();
@@ -255,7 +248,9 @@ void Feeder::give_way() const {
 // The stream's ids are what the run has seen.
 void Feeder::clear_items() {
   const store::Bounds bounds = items_.bounds();
-  while (bounds.first <= bounds.last && items_.trim_before(bounds.last + 1)) attend();
+  if (bounds.first > bounds.last) return;
+  save();  // If this feeder was replaced, those may be the items of a later run.
+  while (items_.trim_before(bounds.last + 1)) attend();
 }
 
 }  // namespace spillway::jobs

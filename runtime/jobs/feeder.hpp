@@ -4,8 +4,7 @@
 
 #include "core/policy.hpp"
 #include "core/schedule.hpp"
-#include "jobs/job_commands.hpp"
-#include "jobs/job_state.hpp"
+#include "jobs/run_inputs.hpp"
 
 namespace spillway::jobs {
 
@@ -17,10 +16,10 @@ class Feeder {
     store::Store& store;
     const Topology& topology;
     std::string job;
-    process::Launcher& launcher;
-    system::Log& log;
-    /// Signal it after a request, after `stop`, and when the route has tried all that it has.
-    const system::Wakeup& wakeup;
+    std::function<std::unique_ptr<RunInputs>(JobCommands::Attend)> make_inputs;
+    /// It must return early after a request, after `stop`, and when the route has tried all that it
+    /// has.
+    std::function<void(system::Instant until)> sleep;
     std::stop_token stop;
     bool follows_schedule = true;
     /// The route may start items only while this was last told true.
@@ -60,8 +59,7 @@ class Feeder {
   core::Policy policy_;
   core::Schedule schedule_;
   store::StreamLog& items_;
-  process::KeeperSlot keeper_;
-  JobCommands commands_;
+  std::unique_ptr<RunInputs> inputs_;
   JobState state_;
   std::string saved_;
   Paging paging_;

@@ -6,6 +6,7 @@
 
 #include "core/mail.hpp"
 #include "store/route_store.hpp"
+#include "system/clock.hpp"
 
 namespace spillway::store {
 
@@ -23,7 +24,11 @@ struct Standing {
   bool has_lapsed = false;    ///< Its lease is running out, so it must run nothing.
   std::uint64_t lapses = 0;
   std::shared_ptr<const core::Roster> roster;  ///< The same pointer for as long as it is true.
-  Duration store_clock_lead{};
+  Time store_epoch;  ///< The store's time when this machine's monotonic clock began.
+
+  [[nodiscard]] Time on_store(system::Instant time) const {
+    return store_epoch + time.time_since_epoch();
+  }
 };
 
 struct Node {

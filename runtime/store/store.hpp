@@ -61,6 +61,9 @@ struct Document {
   std::optional<Time> expires;  ///< After this it may be deleted.
 };
 
+using TakeIn =
+    std::function<void(const std::string& stream, StreamLog&, std::span<const Incoming>)>;
+
 /// All durable state. It holds no policy. Thread-safe, and so is what it hands out, which lives as
 /// long as it does. Nothing is created until something is written.
 class Store {
@@ -96,7 +99,9 @@ class Store {
   virtual void hasten() {}
 
   /// Copies everything, as it is at one instant, into a new data folder. Writers wait only briefly.
-  virtual void back_up(const std::filesystem::path& folder) = 0;
+  /// A folder has no place for incoming events, so `take_in` must append those to their stream
+  /// there.
+  virtual void back_up(const std::filesystem::path& folder, const TakeIn& take_in) = 0;
 
   /// Tells listeners in all processes that a topic has news. A ring may be lost, so they also poll.
   virtual void ring(const std::string& topic) = 0;

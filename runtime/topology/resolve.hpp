@@ -20,9 +20,13 @@ inline std::filesystem::path data_folder(const Topology& topology) {
 }
 
 /// What a runtime keeps for itself. Nodes on one machine may share a topology file.
+inline std::filesystem::path node_folder(const std::filesystem::path& data,
+                                         const std::string& node) {
+  return data / ("node-" + node);
+}
 inline std::filesystem::path node_folder(const Topology& topology) {
   return topology.database.empty() ? data_folder(topology)
-                                   : data_folder(topology) / ("node-" + topology.node);
+                                   : node_folder(data_folder(topology), topology.node);
 }
 
 struct Address {

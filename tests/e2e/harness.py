@@ -95,7 +95,7 @@ class Site:
         self.processes = []
 
     def write(self, yaml):
-        database = f"\ndatabase: {self.database}\n" if self.database else ""
+        database = f"\ndatabase: {self.database}\n" if self.database and "database:" not in yaml else ""
         self.file.write_text(textwrap.dedent(yaml).replace("WORKER", WORKER) + database)
         return self
 

@@ -12,6 +12,7 @@ def disk_use(site):
     return sum(path.stat().st_size for path in (site.data / "streams").iterdir())
 
 
+@pytest.mark.data_folder
 def test_keep_frees_space_but_never_an_unsettled_event(site):
     site.write("""\
         streams: {s: {retention: {keep: 100ms}}, unread: {retention: {keep: 100ms}}}
@@ -63,6 +64,7 @@ def test_max_age_drops_unread_events(site):
 
 @pytest.mark.parametrize("how", ["restored", "recreated"])
 @pytest.mark.parametrize("new", [1, 30])
+@pytest.mark.data_folder
 def test_a_replaced_stream_skips_nothing_new(site, how, new):
     site.route_of(STRICT + ", exit_codes: {rejected: [65]}").publish(numbered(3))
     shutil.copytree(site.data / "streams", site.folder / "copy")
@@ -78,6 +80,7 @@ def test_a_replaced_stream_skips_nothing_new(site, how, new):
     assert site.notices("cursor_reset") and len(site.dead()) == 1
 
 
+@pytest.mark.data_folder
 def test_a_stream_deleted_under_a_running_runtime(site):
     site.route_of(STRICT).publish(numbered(3))
     site.start()

@@ -78,6 +78,7 @@ def test_publishing_answers_once_durable(site):
     assert len(stored) == 153 and all(answers[e["event"]] == e["data"] for e in stored[3:])
 
 
+@pytest.mark.data_folder
 def test_a_locked_stream_is_a_503_and_holds_up_no_other(site):
     client = Client(site.route_of("pull: true", stream="{}\n  t: {}", more=HTTP))
     client.ask("/streams/s", "1")

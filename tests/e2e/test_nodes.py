@@ -246,3 +246,15 @@ def test_the_walk_through_in_the_manual_works(site):
                         env={**os.environ, "PATH": path, "DATABASE_URL": site.database})
     assert script.wait(60) == 0, script.log()
     assert "Running on 3 of 3 nodes" in script.out.read_text()
+
+
+def test_a_rename_waits_for_the_last_node_that_runs_the_old_name(site):
+    site.route_of(f"{SERVE}, concurrency: 1")
+    nodes = start_three(site)
+    site.publish(numbered(6, do="wait"))
+    until(lambda: len(site.trace()) == 3)
+    site.write(f"streams: {{s: {{}}}}\nroutes: {{q: {{from: s, renamed_from: r, {SERVE}}}}}").call("reload")
+    until(lambda: "still runs" in nodes["a"].log())
+    site.touch("go")
+    site.reaches("q", done=6, orphaned=0)
+    assert sorted(site.names()) == list(range(6)) and list(site.stats()["routes"]) == ["q"]

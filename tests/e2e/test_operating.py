@@ -83,6 +83,7 @@ def test_why_and_check_see_a_crash_loop_and_a_reload_ends_its_backoff(site):
     site.reaches(done=1, state="idle")
 
 
+@pytest.mark.data_folder
 def test_why_names_a_limit_a_lock_a_pause_and_a_consumer(site):
     site.route_of("exec: ['true'], limit: api, max_lag: 200ms", more="limits: {api: {count: 1, per: 1h}}")
     site.publish(numbered(3))
@@ -188,6 +189,7 @@ def test_reload_renames_removes_and_changes_limits(site):
     assert sorted(site.names()) == [0, 1, 2]
 
 
+@pytest.mark.data_folder
 def test_a_backup_of_a_busy_chain_restores_to_each_output_once(site):
     site.write("""\
         streams: {s: {retention: {keep: 0s}}, middle: {retention: {keep: 0s}}, results: {}}

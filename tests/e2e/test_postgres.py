@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import threading
+import time
 import urllib.request
 
 import pytest
 
 from fleet import SERVE, assert_output_is_once_and_in_order, keyed, start_node, start_three
-from harness import is_alive, numbered, until
+from harness import descendants_of, is_alive, numbered, until
 from proxy import Proxy
 
 KEYED = "{key: /k}\n  out: {}"
@@ -61,6 +62,22 @@ def test_nodes_wait_out_a_crash_of_the_server(site, postgres, lease):
     assert_nothing_was_charged(site)
     assert_output_is_once_and_in_order(site, 2000)
     assert lease == "1s" or len(site.trace()) == 2000
+
+
+def test_a_server_that_freezes_past_the_lease_costs_no_node_its_claims(site, postgres):
+    site.route_of(STRICT, KEYED, "lease: 2s")
+    nodes = start_three(site)
+    site.publish(keyed(600, 40, seconds=0.03))
+    until(lambda: site.route()["done"] > 100)
+    master = int((postgres.folder / "data/postmaster.pid").read_text().split()[0])
+    server = [master, *descendants_of(master)]
+    for how in (signal.SIGSTOP, signal.SIGCONT):
+        for pid in filter(is_alive, server):
+            os.kill(pid, how)
+        lease_ends = time.monotonic() + 2.5
+        until(lambda: all("lease_lapsed" in n.log() for n in nodes.values()) and time.monotonic() > lease_ends)
+    site.reaches(done=600)
+    assert_nothing_was_charged(site)
 
 
 @pytest.mark.parametrize("fault", ["cut", "stall", b"commit_route", b"exchange_mail"])
@@ -147,7 +164,10 @@ def test_sql_refuses_a_bad_event_and_needs_no_right_to_the_tables(site, postgres
                  site.database)
     with pytest.raises(RuntimeError, match="permission denied"):
         postgres.sql("SET ROLE app; SELECT spillway.leave_fleet(1)", site.database)
+    site.call("backup", "copy")
     assert site.read()[0] == "{}"
+    site.database = None
+    assert site.route_of(SERVE, more="data: copy").read()[0] == "{}"
 
 
 def stored(site):

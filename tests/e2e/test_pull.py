@@ -103,6 +103,7 @@ def test_next_takes_in_the_followed_file_and_heals_its_cursor(site):
     assert names(delivery) == [6, 7, 8, 9]
 
 
+@pytest.mark.data_folder
 def test_a_held_stream_lock_wedges_nothing(site):
     site.route_of("pull: true", stream="{follow: in.jsonl}").publish(numbered(1))
     first = take(site)
@@ -118,6 +119,7 @@ def test_a_held_stream_lock_wedges_nothing(site):
     assert "locked" in timed.lines()[-1]["message"] and names(take(site)) == [1]
 
 
+@pytest.mark.data_folder
 def test_every_error_ends_with_a_notice(site):
     def last_reason(*arguments, code):
         return json_lines(site.call("next", *arguments, code=code).out)[-1]["reason"]

@@ -82,6 +82,7 @@ def test_ids_delays_and_bytes(site):
     assert (site.folder / "raw.bin").read_bytes() == bytes(range(256))
 
 
+@pytest.mark.data_folder
 def test_a_second_runtime_is_refused_and_names_the_first(site):
     first = site.route_of("exec: ['true']").start("--node", "first-node")
     error = site.call("run", code=1).err
@@ -90,6 +91,7 @@ def test_a_second_runtime_is_refused_and_names_the_first(site):
 
 
 @pytest.mark.parametrize("database", ["state.db", "streams/s.db"])
+@pytest.mark.data_folder
 def test_newer_data_is_refused_untouched(site, database):
     site.route_of("exec: ['true']").publish([{}])
     site.drain()
@@ -114,6 +116,7 @@ def test_looking_creates_nothing(site):
 
 
 @pytest.mark.parametrize("route_is_new", [False, True])
+@pytest.mark.data_folder
 def test_a_held_lock_stops_neither_a_lifetime_nor_a_signal(site, route_is_new):
     site.route_of("exec: ['true']").drain()
     site.route_of("exec: ['true']", more="  new: {from: s, exec: ['true']}" * route_is_new)
@@ -129,6 +132,7 @@ def test_a_held_lock_stops_neither_a_lifetime_nor_a_signal(site, route_is_new):
     assert "SIGTERM" in signalled.log()
 
 
+@pytest.mark.data_folder
 def test_a_lock_that_keeps_out_readers_too(site):
     site.route_of("exec: ['true']").drain()
     connection = sqlite3.connect(site.data / "state.db", isolation_level=None)
@@ -137,6 +141,7 @@ def test_a_lock_that_keeps_out_readers_too(site):
     connection.close()
 
 
+@pytest.mark.data_folder
 def test_a_route_waits_out_a_lock_and_loses_nothing(site):
     runtime = site.route_of("exec: [WORKER, exec]").start()
     site.publish(numbered(8, do="wait"))
@@ -149,6 +154,7 @@ def test_a_route_waits_out_a_lock_and_loses_nothing(site):
     assert sorted(site.names()) == list(range(9))
 
 
+@pytest.mark.data_folder
 def test_a_locked_stream_stops_no_route(site):
     site.route_of("exec: [WORKER, exec]").publish(numbered(3))
     with site.locked("streams/s.db"):
@@ -156,6 +162,7 @@ def test_a_locked_stream_stops_no_route(site):
     assert site.route()["done"] == 3
 
 
+@pytest.mark.data_folder
 def test_a_damaged_stream_stops_only_its_own_routes(site):
     site.write("""\
         streams: {s: {}, t: {}}

@@ -59,14 +59,13 @@ int reload(const AdminArguments& arguments) {
 
 int back_up(const AdminArguments& arguments) {
   const Session session{arguments.topology};
-  // A data folder has no place for what SQL has published and no node has taken in.
-  for (const auto& [name, spec] : session.topology.streams) {
-    if (session.store->fleet().is_shared())
-      driver::release_all_due(session.store->stream(name), spec);
-  }
-  session.store->back_up(
-      std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.folder) / "")
-          .parent_path());
+  const auto take_in = [&](const std::string& stream, store::StreamLog& log, auto page) {
+    const auto spec = session.topology.streams.find(stream);
+    const bool is_named = spec != session.topology.streams.end();
+    driver::take_in(log, is_named ? spec->second : StreamSpec{.format = Format::bytes}, page);
+  };
+  const auto folder = std::filesystem::absolute(arguments.folder) / "";
+  session.store->back_up(weakly_canonical(folder).parent_path(), take_in);
   print_line(
       fmt::format("backed up to {}; to restore, stop the runtime and put that folder in place of "
                   "the data folder",

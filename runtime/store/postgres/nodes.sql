@@ -57,9 +57,10 @@ BEGIN
   SELECT * INTO own FROM nodes WHERE session = session_ AND NOT ended FOR UPDATE;
   IF NOT FOUND THEN RETURN; END IF;
   UPDATE nodes SET renewed = clock(), leaving = leaving_ = 1 WHERE session = session_;
+  -- One that has been silent itself cannot tell whether the others had a way to speak.
   UPDATE nodes SET ended = true WHERE session IN (
-    SELECT session FROM nodes WHERE may_judge_ = 1 AND NOT ended AND silence(renewed) > lease
-    FOR UPDATE SKIP LOCKED);
+    SELECT session FROM nodes WHERE may_judge_ = 1 AND clock() - own.renewed < own.patience
+    AND NOT ended AND silence(renewed) > lease     FOR UPDATE SKIP LOCKED);
   IF FOUND OR own.leaving <> (leaving_ = 1) THEN PERFORM pg_notify('spillway', 'fleet'); END IF;
   IF led_ IS NOT NULL THEN
     UPDATE routes SET session = NULL WHERE session = session_ AND convert_to(route, 'UTF8') <> ALL (led_);

@@ -2,16 +2,35 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway::store::postgres {
 
+namespace {
+
+/// A node that ran under a lock which is now free is known to be dead.
+std::string home_of(const system::LockFile& lock) {
+  struct stat file {};
+  ::fstat(lock.fd(), &file);
+  return fmt::format("{} {} {}", system::read_file("/proc/sys/kernel/random/boot_id", 36),
+                     file.st_dev, file.st_ino);
+}
+
+bool has_died_here(const std::filesystem::path& lock_path, std::string_view home) {
+  if (::access(lock_path.c_str(), W_OK) != 0) return false;
+  const system::LockFile lock{lock_path};
+  return home_of(lock) == home && !lock.is_held_elsewhere();
+}
+
+}  // namespace
+
 PostgresFleet::PostgresFleet(const Topology& topology, Owners& owners)
     : node_{topology.node},
       lease_{topology.lease},
-      folder_{topology::node_folder(topology)},
+      folder_{topology::data_folder(topology)},
       owners_{owners},
       own_pool_{pool_.address(), 1, {std::min(pool_.wait().silence, lease_ / 3), [this] {
                                        watch_clock();
@@ -19,13 +38,9 @@ PostgresFleet::PostgresFleet(const Topology& topology, Owners& owners)
                                      }}} {}
 
 Hold PostgresFleet::join(const std::string& remark, Rung rung, Tell tell) {
-  system::LockFile lock{folder_ / "runtime.lock"};
+  system::LockFile lock{lock_path_of(node_)};
   const bool is_alone_here = lock.lock(system::Deadline{system::LockFile::dying_holder});
-  // A node that ran under this same lock is known to be dead, so there is no need to wait for it.
-  struct stat file {};
-  ::fstat(lock.fd(), &file);
-  home_ = fmt::format("{} {} {}", system::read_file("/proc/sys/kernel/random/boot_id", 36),
-                      file.st_dev, file.st_ino);
+  home_ = home_of(lock);
   if (!is_alone_here) {
     throw Error{
         fmt::format("another runtime on this machine is already node {}; give this one a "
@@ -42,6 +57,10 @@ Hold PostgresFleet::join(const std::string& remark, Rung rung, Tell tell) {
   return {this, [](PostgresFleet* fleet) { fleet->leave(); }};
 }
 
+std::filesystem::path PostgresFleet::lock_path_of(const std::string& node) const {
+  return topology::node_folder(folder_, node) / "runtime.lock";
+}
+
 void PostgresFleet::begin_session() {
   for (std::uint64_t seen = 0;;) {
     const auto asked = system::steady_now();
@@ -49,6 +68,7 @@ void PostgresFleet::begin_session() {
                                {node_, home_, description_, lease_, clock_.patience(), seen});
     row.next();
     if (row.number(0) != 0) {
+      judges_from_ = std::max(judges_from_, asked + clock_.patience());
       const std::lock_guard lock{mutex_};
       standing_.session = row.number(0);
       return clock_.renew(asked);
@@ -80,7 +100,8 @@ bool PostgresFleet::renew() {
     throw;
   }
   if (!rows->next()) return false;
-  const Duration clock_lead = rows->time(0) - asked.wall;
+  const Time store_epoch = rows->time(0) - asked.steady.time_since_epoch();
+  const bool was_quick = system::steady_now() - asked.steady < std::chrono::milliseconds{20};
   clock_.renew(asked.steady);
   watch_clock();
 
@@ -88,7 +109,10 @@ bool PostgresFleet::renew() {
   core::Roster roster{.newest = rows->number(0)};
   while (rows->next() && rows->is_null(1)) roster.live.push_back(rows->number(0));
   std::unique_lock lock{mutex_};
-  standing_.store_clock_lead = clock_lead;
+  // A slow answer makes the store's clock seem ahead.
+  if (was_quick || standing_.store_epoch == Time{} || store_epoch < standing_.store_epoch) {
+    standing_.store_epoch = store_epoch;
+  }
   const bool has_changed = roster != *standing_.roster;
   if (has_changed) standing_.roster = std::make_shared<core::Roster>(std::move(roster));
   lock.unlock();
@@ -159,18 +183,21 @@ Standing PostgresFleet::standing() {
   // In this order, a lease that is renewed is never taken for the session before it.
   const auto [has_lapsed, lapses] = clock_.read();
   const std::lock_guard lock{mutex_};
-  return {standing_.session, has_lapsed, lapses, standing_.roster, standing_.store_clock_lead};
+  return {standing_.session, has_lapsed, lapses, standing_.roster, standing_.store_epoch};
 }
 
 std::vector<Node> PostgresFleet::nodes() {
   return pool_.all(
-      "SELECT node, CASE WHEN ended THEN 2 WHEN spillway.clock() - renewed > patience THEN 1 ELSE "
-      "0 "
-      "END, description, status, session FROM spillway.nodes LEFT JOIN spillway.statuses USING "
-      "(node) ORDER BY node",
-      {}, [](const sql::Row& row) {
-        return Node{row.text(0), static_cast<Node::State>(row.number(1)), row.text(2), row.text(3),
-                    row.number(4)};
+      "SELECT node, description, status, session, ended, spillway.clock() - renewed > patience, "
+      "home "
+      "FROM spillway.nodes LEFT JOIN spillway.statuses USING (node) ORDER BY node",
+      {}, [&](const sql::Row& row) {
+        Node node{row.text(0), Node::State::gone, row.text(1), row.text(2), row.number(3)};
+        if (row.number(4) != 0) return node;
+        const bool is_silent =
+            row.number(5) != 0 || has_died_here(lock_path_of(node.name), row.bytes(6));
+        node.state = is_silent ? Node::State::silent : Node::State::live;
+        return node;
       });
 }
 

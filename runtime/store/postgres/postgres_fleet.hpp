@@ -31,6 +31,7 @@ class PostgresFleet final : public Fleet {
   void renew_soon() { wakeup_.signal(); }
 
  private:
+  [[nodiscard]] std::filesystem::path lock_path_of(const std::string& node) const;
   void begin_session();
   /// False if the session has ended.
   bool renew();

@@ -46,8 +46,9 @@ class PostgresStore final : public sql::SqlStore {
               }} {}
 
   void declare_streams(const Topology& topology) override {
-    pool_.alone(
-        [&](Connection& connection, const Wait& wait) { declare(topology, connection, wait); });
+    pool_.alone([&](Connection& connection, const Wait& /*long*/) {
+      declare(topology, connection, pool_.wait());
+    });
   }
 
   void add_notices(std::span<const Notice> notices) override {
@@ -70,8 +71,8 @@ class PostgresStore final : public sql::SqlStore {
   Fleet& fleet() override { return fleet_; }
   void hasten() override { is_hastened_ = true; }
 
-  void back_up(const std::filesystem::path& folder) override {
-    export_data(pool_, topology_, folder);
+  void back_up(const std::filesystem::path& folder, const TakeIn& take_in) override {
+    export_data(pool_, topology_, folder, take_in);
   }
 
   void ring(const std::string& topic) override {

@@ -45,12 +45,7 @@ class PostgresStream final : public StreamLog {
     return pool_.all(
         "SELECT number, key, id, due, data FROM spillway.incoming WHERE stream = $1 "
         "ORDER BY number LIMIT 5000",
-        {name_},
-        [](const sql::Row& row) {
-          return Incoming{row.number(0), row.text(1), row.text(2), row.text(4),
-                          row.is_null(3) ? std::nullopt : std::optional{row.time(3)}};
-        },
-        true);
+        {name_}, incoming_of, true);
   }
 
   std::string bookmark(const std::string& source) override {
@@ -203,6 +198,11 @@ class PostgresStream final : public StreamLog {
 };
 
 }  // namespace
+
+Incoming incoming_of(const sql::Row& row) {
+  return {row.number(0), row.text(1), row.text(2), row.text(4),
+          row.is_null(3) ? std::nullopt : std::optional{row.time(3)}};
+}
 
 std::unique_ptr<StreamLog> open_stream(Pool& pool, const std::string& name) {
   return std::make_unique<PostgresStream>(pool, name);

@@ -5,8 +5,10 @@
 #include <array>
 #include <deque>
 
+#include "store/postgres/postgres_stream.hpp"
 #include "store/sqlite/backup.hpp"
 #include "store/sqlite/database.hpp"
+#include "store/sqlite/sqlite_store.hpp"
 #include "system/host.hpp"
 #include "topology/resolve.hpp"
 
@@ -167,6 +169,23 @@ void load_stream(Server& server, sqlite::Connection& file, const Topology& topol
   }
 }
 
+void unload_incoming(Server& server, const std::filesystem::path& folder, const TakeIn& take_in) {
+  const auto copy = sqlite::open(Topology{.data = folder}, {});
+  for (auto names = server.run("SELECT DISTINCT stream FROM spillway.incoming"); names.next();) {
+    server.run(
+        "DECLARE rows CURSOR FOR SELECT number, key, id, due, data FROM spillway.incoming "
+        "WHERE stream = $1 ORDER BY number",
+        {names.bytes(0)});
+    for (auto rows = server.run("FETCH 100 rows"); rows.size() > 0;
+         rows = server.run("FETCH 100 rows")) {
+      std::vector<Incoming> page;
+      while (rows.next()) page.push_back(incoming_of(rows));
+      take_in(names.text(0), copy->stream(names.text(0)), page);
+    }
+    server.run("CLOSE rows");
+  }
+}
+
 void load_state(Server& server, sqlite::Connection& file) {
   for (const Table& table : state_tables) load(server, file, table, std::nullopt);
   for (const auto& [table, sequence] : counters) {
@@ -200,7 +219,8 @@ void load_folder(Server& server, sqlite::Snapshot& snapshot, const Topology& top
 
 }  // namespace
 
-void export_data(Pool& pool, const Topology& topology, const std::filesystem::path& folder) {
+void export_data(Pool& pool, const Topology& topology, const std::filesystem::path& folder,
+                 const TakeIn& take_in) {
   const Patience patience;
   const auto copy = [&](Server server, const std::filesystem::path& draft) {
     server.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
@@ -224,6 +244,7 @@ void export_data(Pool& pool, const Topology& topology, const std::filesystem::pa
         }
       });
     }
+    unload_incoming(server, draft, take_in);
   };
   sqlite::make_data_folder(folder, [&](const std::filesystem::path& draft) {
     pool.alone([&](Connection& connection, const Wait& wait) { copy({connection, wait}, draft); });

@@ -12,6 +12,7 @@ namespace spillway::store::sqlite {
 
 LoneNode::LoneNode(Store& store, std::filesystem::path folder, std::string name)
     : store_{store}, folder_{std::move(folder)}, name_{std::move(name)} {
+  standing_.store_epoch = system::wall_now() - system::steady_now().time_since_epoch();
   standing_.session = system::random_id();
   standing_.roster = std::make_shared<core::Roster>(core::Roster{{standing_.session}, UINT64_MAX});
 }

@@ -37,7 +37,7 @@ class SqliteStore final : public sql::SqlStore {
 
   Fleet& fleet() override { return node_; }
 
-  void back_up(const std::filesystem::path& folder) override {
+  void back_up(const std::filesystem::path& folder, const TakeIn& /*take_in*/) override {
     copy_data(folder_, folder, patience());
   }
 
