@@ -39,15 +39,13 @@ class RouteOwner {
   }
 
   void on(core::Report report) {
-    Crewman& crewman = workers_.at(report.slot);
-    crewman.unanswered -= std::min(crewman.unanswered, report.results.size());
-    if (report.closed) crewman = {};
+    if (report.closed) workers_.at(report.slot) = nullptr;
     station_.report(std::move(report));
     ask_for_turn();
   }
 
   void on(WorkerReady ready) {
-    workers_.at(ready.slot).actor = std::move(ready.worker);
+    workers_.at(ready.slot) = std::move(ready.worker);
     station_.open_slot(ready.slot);
     ask_for_turn();
   }
@@ -100,10 +98,6 @@ class RouteOwner {
   }
 
  private:
-  struct Crewman {
-    WorkerActor::Handle actor;
-    std::size_t unanswered = 0;
-  };
   struct Shown {
     core::Pulse pulse;
     Duration clock_lead{};
@@ -137,14 +131,13 @@ class RouteOwner {
 
   void carry_out(driver::RouteDriver::Orders orders) {
     for (core::Assignment& assignment : orders.work.assignments) {
-      Crewman& crewman = workers_.at(assignment.slot);
-      crewman.unanswered += assignment.tasks.size();
-      send(crewman.actor, std::move(assignment));
+      const auto& worker = workers_.at(assignment.slot);
+      send(worker, std::move(assignment));
     }
     if (orders.work.recall) direct(Directive::recall);
     if (orders.work.interrupt) direct(Directive::interrupt);
     if (const auto slot = orders.work.interrupt_slot)
-      send(workers_.at(*slot).actor, Directive::interrupt);
+      send(workers_.at(*slot), Directive::interrupt);
     for (const Notice& notice : orders.notices) context_.board.announce(notice);
     if (orders.has_parcels) context_.board.ring(outbox_topic(name_));
     has_more_to_do_ = has_closed_ && orders.next_turn == Duration::zero();
@@ -163,13 +156,11 @@ class RouteOwner {
   }
 
   void direct(Directive directive) {
-    for (const Crewman& crewman : workers_) send(crewman.actor, directive);
+    for (const auto& worker : workers_) send(worker, directive);
   }
 
   void exit_if_finished() {
-    for (const Crewman& crewman : workers_) {
-      if (crewman.unanswered > 0) return;
-    }
+    if (station_.has_work_out()) return;
     if (context_.store.fleet().is_shared() && !std::exchange(has_closed_, true)) {
       station_.close();
       return ask_for_turn();
@@ -233,7 +224,8 @@ class RouteOwner {
   StoreWait store_wait_{context_.board, name_};
   Guarded<Shown> shown_;
 
-  std::vector<Crewman> workers_ = std::vector<Crewman>(wiring_->policy().workers);
+  std::vector<WorkerActor::Handle> workers_ =
+      std::vector<WorkerActor::Handle>(wiring_->policy().workers);
   DrainActor::Handle drain_;
   std::optional<core::Offset> demanded_;
   bool turn_asked_ = false;

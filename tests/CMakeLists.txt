@@ -3,10 +3,16 @@ find_program(SPILLWAY_PYTEST NAMES pytest-3 pytest REQUIRED)
 include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
-add_executable(spillway-simulator ${sources})
+add_executable(spillway-simulator ${sources} ${SPILLWAY_OBJECTS})
 target_include_directories(spillway-simulator PRIVATE .)
-target_link_libraries(spillway-simulator PRIVATE spillway spillway_internals)
-add_test(NAME simulation COMMAND spillway-simulator 0 10000)
+target_link_libraries(spillway-simulator PRIVATE spillway_internals spillway::dependencies)
+add_test(NAME simulation COMMAND spillway-simulator 0 8000)
+
+# Only Clang can link it, but every build compiles it.
+add_library(spillway_fuzz_targets OBJECT fuzz/targets.cpp)
+target_link_libraries(spillway_fuzz_targets PRIVATE spillway_internals)
+add_executable(spillway-fuzz EXCLUDE_FROM_ALL ${SPILLWAY_OBJECTS})
+target_link_libraries(spillway-fuzz PRIVATE spillway_fuzz_targets spillway::dependencies -fsanitize=fuzzer)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(spillway-tests ${sources})

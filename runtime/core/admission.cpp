@@ -92,7 +92,7 @@ Duration Admission::usual_duration(const Client& client) {
 // A server sees a request some time after it was granted. An attempt that took longer than usual
 // may have been that much late, so it is counted that much later, and the server's windows hold
 // too.
-void Admission::release(std::uint64_t handle, Time now) {
+void Admission::release(std::uint64_t handle, Duration delay, Time now) {
   auto node = grants_.extract(handle);
   if (!node) return;
   const auto& [client, granted, shares] = node.mapped();
@@ -102,7 +102,7 @@ void Admission::release(std::uint64_t handle, Time now) {
     return;
   }
   client->quickest = std::min(client->quickest, now - granted);
-  const Duration lateness = now - granted - usual_duration(*client);
+  const Duration lateness = std::max(now - granted - usual_duration(*client), delay);
   ++client->attempts_seen;
   for (const auto& [budget, need, counted_at] : shares) {
     budget->end(need, counted_at, std::min(granted + lateness, counted_at));
@@ -148,7 +148,7 @@ std::set<std::string> Admission::leave(const std::string& route, Time now) {
   for (const auto& [handle, grant] : grants_) {
     if (grant.client == &clients_.at(route)) held.push_back(handle);
   }
-  for (const auto handle : held) release(handle, now);
+  for (const auto handle : held) release(handle, Budget::longest_lateness, now);
   auto others = end_turn(route);
   clients_.erase(route);
   return others;

@@ -28,7 +28,7 @@ void Judge::hear(const Report& report, std::uint32_t slot, Now now) {
     Entry* entry = claim_of(result.ticket, slot);
     if (entry == nullptr) continue;
     attempts += result.started && entry->opens_attempt ? 1 : 0;
-    const bool probe = release(*entry);
+    const bool probe = release(*entry, report.delay);
     if (entry->condemned && (result.trouble || !result.started)) {
       parts_.reject(*entry, demoted_by_hand, now_);
     } else if (result.trouble) {
@@ -65,11 +65,11 @@ Entry* Judge::claim_of(const Ticket& ticket, std::uint32_t slot) {
   return entry != nullptr && entry->mark.worker == slot ? entry : nullptr;
 }
 
-bool Judge::release(Entry& entry) {
+bool Judge::release(Entry& entry, Duration delay) {
   if (!inherited_.empty()) inherited_.erase(entry.position);
   parts_.slots.release(entry);
   parts_.ledger.note_claim();
-  if (entry.permit != 0) parts_.permits.release(std::exchange(entry.permit, 0));
+  if (entry.permit != 0) parts_.permits.release(std::exchange(entry.permit, 0), delay);
   if (parts_.isolated_serial == entry.serial) {
     parts_.isolated_serial.reset();
     parts_.permits.end_isolation();

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 #include "core/blame.hpp"
+#include "core/budget.hpp"
 #include "core/route_parts.hpp"
 
 namespace spillway::core {
@@ -26,7 +27,7 @@ class Judge {
  private:
   Entry* claim_of(const Ticket& ticket, std::uint32_t slot);
   /// Ends the entry's claim. True if it was an outage's probe.
-  bool release(Entry& entry);
+  bool release(Entry& entry, Duration delay = Budget::longest_lateness);
   void succeed(Entry& entry, std::string_view output);
   void judge(Entry& entry, const Trouble& trouble, bool probe);
   void count(const Entry& entry, const Trouble& trouble);

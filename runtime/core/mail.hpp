@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/permits.hpp"
 #include "core/work.hpp"
 
 // What passes between the node that leads a route and the nodes that work on it, itself included.
@@ -29,8 +30,8 @@ struct Dispatch {
   bool recall = false;     ///< Hand back what has not started.
   bool interrupt = false;  ///< And end what has.
   std::optional<std::uint32_t> interrupt_slot;
-  std::optional<Time> start_by;  ///< On the store's clock. Later, the assignments go back.
-  bool roll_call = false;        ///< A new lead asks which slots are open.
+  std::optional<Validity> validity;  ///< Set if a rate applies.
+  bool roll_call = false;            ///< A new lead asks which slots are open.
 
   [[nodiscard]] bool empty() const {
     return assignments.empty() && !recall && !interrupt && !interrupt_slot && !roll_call;
@@ -48,6 +49,7 @@ struct Roster {
   bool operator==(const Roster&) const = default;
 };
 
+inline auto members(Validity& v) { return std::tie(v.granted, v.start_by); }
 inline auto members(Ticket& t) { return std::tie(t.serial, t.index, t.position); }
 inline auto members(Task& t) {
   return std::tie(t.ticket, t.offset, t.key, t.data, t.attempt, t.opens_attempt);
@@ -56,14 +58,14 @@ inline auto members(Assignment& a) { return std::tie(a.slot, a.tasks); }
 inline auto members(Trouble& t) { return std::tie(t.attempt, t.after, t.suspects, t.earlier); }
 inline auto members(Result& r) { return std::tie(r.ticket, r.started, r.trouble, r.output_size); }
 inline auto members(Report& r) {
-  return std::tie(r.slot, r.results, r.output.packed, r.busy, r.stalled, r.closed);
+  return std::tie(r.slot, r.results, r.output.packed, r.busy, r.delay, r.stalled, r.closed);
 }
 inline auto members(Bulletin& b) {
   return std::tie(b.node, b.session, b.station, b.number, b.slots, b.reports, b.open);
 }
 inline auto members(Dispatch& d) {
   return std::tie(d.station, d.heard, d.assignments, d.recall, d.interrupt, d.interrupt_slot,
-                  d.start_by, d.roll_call);
+                  d.validity, d.roll_call);
 }
 
 }  // namespace spillway::core

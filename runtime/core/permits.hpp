@@ -17,6 +17,12 @@ struct Permit {
   std::string why;
 };
 
+/// On the store's clock. Work that cannot start in time goes back, so that the rates hold.
+struct Validity {
+  Time granted;
+  Time start_by;
+};
+
 /// What a route shares with other routes. As it stands here, it shares nothing.
 class Permits {
  public:
@@ -38,10 +44,11 @@ class Permits {
   /// Counts an attempt that an earlier owner of the route started. Returns a handle like a
   /// permit's.
   virtual std::uint64_t inherit(std::string_view /*key*/) { return 0; }
-  virtual void release(std::uint64_t /*handle*/) {}
+  /// `delay` is how long after its grant the attempt began, at least.
+  virtual void release(std::uint64_t /*handle*/, Duration /*delay*/) {}
 
-  /// By when, on the store's clock, what is granted now must start for the rates to hold.
-  virtual std::optional<Time> start_by() { return std::nullopt; }
+  /// Of what is granted now.
+  virtual std::optional<Validity> validity() { return std::nullopt; }
 
   /// Makes the route's limits wait. False if it has none.
   virtual bool throttle(std::string_view /*key*/, Duration /*wait*/) { return false; }

@@ -88,7 +88,7 @@ Dispatch Seats::take_share(const Seat& seat, Dispatch& all) {
                  .heard = seat.heard,
                  .recall = all.recall,
                  .interrupt = all.interrupt,
-                 .start_by = all.start_by,
+                 .validity = all.validity,
                  .roll_call = all.roll_call};
   if (all.interrupt_slot && seat.has(*all.interrupt_slot)) {
     share.interrupt_slot = *all.interrupt_slot - seat.first_slot;

@@ -54,6 +54,7 @@ struct Report {
   std::vector<Result> results;
   EventBatch output;
   Duration busy{};       ///< The time that these results took.
+  Duration delay{};      ///< The longest that their claims took to reach the worker.
   bool stalled = false;  ///< The worker is on a long attempt, and wants nothing queued behind it.
   bool closed = false;   ///< Its last report. What it has not answered never started.
 };

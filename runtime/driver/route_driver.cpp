@@ -176,7 +176,7 @@ void RouteDriver::finish(core::Now now, bool may_start, Pending pending) {
 
 void RouteDriver::address_work(Pending& pending) {
   core::Dispatch all = std::exchange(pending.orders.work, {});
-  all.start_by = setup_.permits.start_by();
+  all.validity = setup_.permits.validity();
   all.roll_call = !std::exchange(has_called_roll_, true);
   for (const core::Seat& seat : route_->progress().seats) {
     core::Dispatch share = core::Seats::take_share(seat, all);

@@ -51,12 +51,13 @@ class SharedLimits::RoutePermits final : public core::Permits {
   }
 
   void begin_loading() override {
-    for (const auto handle : std::exchange(inherited_, {})) release(handle);
+    for (const auto handle : std::exchange(inherited_, {})) release(handle, {});
   }
 
   void begin_turn() override {
     if (limits_.empty()) return;
     locked([&](auto& all) {
+      turn_began_ = system::steady_now();
       term_->awaited.erase(route_);
       all.begin_turn(route_);
     });
@@ -102,8 +103,8 @@ class SharedLimits::RoutePermits final : public core::Permits {
         locked([&](auto& all) { return all.inherit(route_, key, now()); }));
   }
 
-  void release(std::uint64_t handle) override {
-    locked([&](auto& all) { all.release(handle, now()); });
+  void release(std::uint64_t handle, Duration delay) override {
+    locked([&](auto& all) { all.release(handle, delay, now()); });
   }
 
   bool throttle(std::string_view key, Duration wait) override {
@@ -128,16 +129,15 @@ class SharedLimits::RoutePermits final : public core::Permits {
     if (shared_.isolating_ == this) shared_.isolating_ = nullptr;
   }
 
-  std::optional<Time> start_by() override {
-    std::optional<Time> earliest;
+  std::optional<core::Validity> validity() override {
+    std::optional<Duration> shortest;
     for (const auto& limit : limits_) {
-      if (const auto per = topology_.limits.at(limit).per) {
-        const Time by = shared_.store_.fleet().standing().on_store(system::steady_now()) +
-                        core::Budget::longest_wait_to_start(*per);
-        earliest = std::min(earliest.value_or(by), by);
-      }
+      if (const auto per = topology_.limits.at(limit).per)
+        shortest = std::min(shortest.value_or(*per), *per);
     }
-    return earliest;
+    if (!shortest) return std::nullopt;
+    const Time granted = shared_.store_.fleet().standing().on_store(turn_began_);
+    return core::Validity{granted, granted + core::Budget::longest_wait_to_start(*shortest)};
   }
 
   void disown() override {
@@ -171,6 +171,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
   const std::vector<std::string>& limits_;
   std::shared_ptr<Term> term_;
   std::vector<std::uint64_t> inherited_;
+  system::Instant turn_began_;
   std::vector<double> costs_;
   text::JsonReader json_;
   std::exception_ptr unreadable_;

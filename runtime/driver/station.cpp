@@ -13,6 +13,8 @@ void Station::open_slot(std::uint32_t slot) { has_news_ = slots_.at(slot).open =
 
 void Station::report(core::Report report) {
   Slot& slot = slots_.at(report.slot);
+  report.delay = slot.delay;
+  slot.unanswered -= std::min(slot.unanswered, report.results.size());
   if (report.closed) slot = {.closed_in = sealed_ + 1, .lapses = slot.lapses};
   // Attempts are killed when the lease lapses, which is no event's fault.
   if (fleet_.is_shared() && slot.lapses != fleet_.standing().lapses) {
@@ -47,6 +49,10 @@ void Station::announce(bool runs) {
   is_announced_ = true;
 }
 
+bool Station::has_work_out() const {
+  return std::any_of(slots_.begin(), slots_.end(), [](auto& slot) { return slot.unanswered > 0; });
+}
+
 bool Station::has_unsaved_results() const {
   const auto any_in = [](const std::vector<core::Report>& reports) {
     return std::any_of(reports.begin(), reports.end(), [](auto& r) { return !r.results.empty(); });
@@ -56,11 +62,13 @@ bool Station::has_unsaved_results() const {
 }
 
 RouteDriver::Orders Station::turn(system::Moment moment, bool may_start) {
-  const bool had_lapsed = std::exchange(standing_, fleet_.standing()).has_lapsed;
+  const store::Standing before = std::exchange(standing_, fleet_.standing());
   if (standing_.session != session_) {
     throw Error{"the node was silent for longer than its lease, and has lost its claims"};
   }
-  has_news_ = has_news_ || standing_.has_lapsed != had_lapsed;
+  has_news_ = has_news_ || standing_.has_lapsed != before.has_lapsed;
+  // The store tells of a vacant lead only if the route has ever had one.
+  if (!driver_ && (before.has_lapsed || standing_.roster != before.roster)) doubts_lead_ = true;
   if (!is_announced_) announce(true);
   if (permits_ && permits_->is_disowned()) step_down();
   if (doubts_lead_) try_to_lead(moment);
@@ -183,6 +191,7 @@ void Station::exchange_mail() {
 void Station::pass_on(core::Dispatch& work) {
   // The store may have taken long to answer.
   const store::Standing now = fleet_.standing();
+  const Time time = now.on_store(system::steady_now());
   const bool may_work = !is_retired_ && !now.has_lapsed && now.session == session_;
   for (core::Dispatch& received : std::exchange(received_, {})) {
     if (received.station != setup_.number) continue;
@@ -190,14 +199,17 @@ void Station::pass_on(core::Dispatch& work) {
     work.recall = work.recall || received.recall;
     work.interrupt = work.interrupt || received.interrupt;
     if (received.interrupt_slot) work.interrupt_slot = received.interrupt_slot;
+    const auto validity = received.validity.value_or(core::Validity{time, time});
     for (core::Assignment& assignment : received.assignments) {
       if (is_void(assignment, received)) continue;
-      if (!may_work ||
-          received.start_by.value_or(core::never) < now.on_store(system::steady_now())) {
+      if (!may_work || validity.start_by < time) {
         hand_back(assignment);
         continue;
       }
-      slots_[assignment.slot].lapses = now.lapses;
+      Slot& slot = slots_[assignment.slot];
+      slot.lapses = now.lapses;
+      slot.delay = std::max(slot.unanswered > 0 ? slot.delay : Duration{}, time - validity.granted);
+      slot.unanswered += assignment.tasks.size();
       work.assignments.push_back(std::move(assignment));
     }
   }

@@ -45,6 +45,8 @@ class Station {
   [[nodiscard]] RouteDriver* lead() {
     return driver_ && driver_->is_loaded() ? &*driver_ : nullptr;
   }
+  /// Whether a worker has yet to answer for something.
+  [[nodiscard]] bool has_work_out() const;
   /// Whether a worker's result is not stored yet.
   [[nodiscard]] bool has_unsaved_results() const;
 
@@ -63,6 +65,8 @@ class Station {
     bool open = false;
     std::uint64_t closed_in = 0;  ///< The bulletin that told of its last worker's end.
     std::uint64_t lapses = 0;     ///< Of the lease, when it was last given work.
+    std::size_t unanswered = 0;
+    Duration delay{};  ///< The longest that those took to get here.
   };
 
   Setup setup_;

@@ -165,7 +165,14 @@ Follower::Reading Follower::read(Source& source, bool to_the_end) {
     lines.feed({buffer_.data(), static_cast<std::size_t>(size)});
   }
   const bool grew = lines.bytes_fed() > from;
-  if (to_the_end && !grew) lines.finish();
+  if (!grew) to_the_end ? lines.finish() : lines.finish_if_whole();
+  if (!grew && lines.bytes_fed() > lines.position().bytes &&
+      !std::exchange(told_of_half_line_, true)) {
+    tell_("follow_waits",
+          fmt::format(
+              "line {} of {} has no newline yet, so it may be half written, and waits for one",
+              lines.position().lines + 1, path_.string()));
+  }
 
   // The old place is checked last, so that a truncation during the read cannot go unseen.
   const auto [line_count, bytes] = lines.position();

@@ -59,6 +59,7 @@ class Follower {
   Source previous_;  ///< A writer that has not reopened the file may still append to it.
   std::set<std::pair<std::uint64_t, Time>> known_rotations_;  ///< When the current file was chosen.
   std::string told_last_;
+  bool told_of_half_line_ = false;
   std::vector<char> buffer_;
   std::future<bool> committing_;  ///< False if another follower was first.
 };

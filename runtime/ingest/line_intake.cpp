@@ -51,6 +51,17 @@ void LineIntake::finish() {
   });
 }
 
+void LineIntake::finish_if_whole() {
+  const std::string_view held = splitter_.held_text();
+  const bool may_be_whole = held.ends_with('}') || held.ends_with(']') || held.ends_with('"');
+  if (intake_.spec().format != Format::json || !may_be_whole || held.size() != splitter_.held() ||
+      text::JsonReader{}.load(text::without_bom(held))) {
+    return;
+  }
+  finish();
+  --position_.lines;  // Its newline is still to come, and is counted then.
+}
+
 void LineIntake::take_line(const text::Line& line) {
   const Format format = intake_.spec().format;
   const auto start = std::exchange(position_.bytes, position_.bytes + line.size);
@@ -59,7 +70,9 @@ void LineIntake::take_line(const text::Line& line) {
   const auto data = format == Format::bytes ? line.text : text::without_bom(line.text);
   if (!line.cut && text::is_blank(data)) return;
   const bool is_first = !std::exchange(seen_content_, true);
-  auto problem = is_first ? wrong_form_ : std::nullopt;
+  // An indented line of a pretty-printed value may be valid by itself, and is still no event.
+  const bool is_part = is_first || data.starts_with(' ') || data.starts_with('\t');
+  auto problem = is_part ? wrong_form_ : std::nullopt;
   if (!problem)
     problem = line.cut ? intake_.too_large() : intake_.add(harvest_.batch, data, labels_);
   if (!problem) {

@@ -34,6 +34,8 @@ class LineIntake {
   void feed(std::string_view bytes);
   /// Takes what follows the last newline as a line.
   void finish();
+  /// The same, if nothing that a writer could add would make it another event.
+  void finish_if_whole();
 
   [[nodiscard]] const Harvest& harvest() const { return harvest_; }
   Harvest take() { return std::exchange(harvest_, {}); }

@@ -16,6 +16,7 @@ using std::is_convertible;
 #include <boost/process/v2/process.hpp>
 
 #include "keeper/descendants.hpp"
+#include "keeper/tripwire.hpp"
 #include "process/channel.hpp"
 #include "process/spawn.hpp"
 
@@ -77,6 +78,7 @@ class Warden {
                                              std::array{fds[0].get(), fds[1].get(), fds[2].get()});
     fds.clear();
     if (error != 0) return tell({News::Kind::not_started, error});
+    tripwire_.aim_at(pid);
     tell({News::Kind::started, pid});
     busy_ = true;
     terminating_ = false;
@@ -139,6 +141,7 @@ class Warden {
   std::vector<std::string> environment_ = process::own_environment();
   std::size_t own_variables_ = environment_.size();
   std::optional<boost::process::v2::process> child_;
+  Tripwire tripwire_;
   int status_ = 0;
   std::uint64_t turn_ = 0;
   bool busy_ = false;

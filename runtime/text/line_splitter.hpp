@@ -46,6 +46,9 @@ class LineSplitter {
   /// The bytes since the last complete line.
   [[nodiscard]] std::uint64_t held() const { return held_size_; }
 
+  /// The start of those.
+  [[nodiscard]] std::string_view held_text() const { return held_; }
+
  private:
   // Two bytes past the limit tell a full line with CRLF from one that is too long.
   void hold(std::string_view bytes) {

@@ -104,6 +104,7 @@ class ExecRunner {
     while (!child.exit()) {
       Limit limit = limit_of(policy_, started, child.last_output());
       if (bench_.is_interrupted(work)) limit = {started, Ending::interrupted};
+      if (output_.has_overflowed()) limit = {started, Ending::done};  // Its output then fails it.
       const bool is_over = system::steady_now() >= limit.at;
       if (child.wait(limit.at, bench_.desk.wakeup().fd())) bench_.desk.wakeup().clear();
       // The last look spares a child whose end or output came while this process stood still.

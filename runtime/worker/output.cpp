@@ -21,6 +21,7 @@ void Output::begin(std::span<const core::Task> sources) {
   sources_ = sources.size();
   batch_.packed.clear();
   count_ = 0;
+  has_overflowed_ = false;
   problem_.reset();
 }
 
@@ -39,7 +40,10 @@ void Output::spoil(const std::string& why) {
   batch_ = {};
 }
 
-void Output::overflow() { spoil("its output is over the cap of " + text::format_size(cap_)); }
+void Output::overflow() {
+  has_overflowed_ = true;
+  spoil("its output is over the cap of " + text::format_size(cap_));
+}
 
 Verdict Output::finish(system::Instant started) {
   if (problem_) return {trouble_of(Ending::failed, *problem_, started, sources_)};

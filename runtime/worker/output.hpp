@@ -27,7 +27,10 @@ class Output {
   /// The verdict on an attempt whose worker says that it is done.
   Verdict finish(system::Instant started);
 
+  [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
+
  private:
+  bool has_overflowed_ = false;
   std::optional<ingest::Intake> intake_;
   std::size_t cap_;
   std::size_t sources_ = 1;

@@ -60,6 +60,8 @@ def opened_by(pid):
 
 
 def peak_megabytes(pid):
+    if "SPILLWAY_SANITIZED" in os.environ:
+        return 0  # It would be the sanitizer's.
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 

@@ -278,3 +278,14 @@ def test_event_text_stays_text(site):
     assert site.text("kept").splitlines() == harmless and not site.text("pwned")
     assert [d["reason"] for d in site.dead()] == ["rejected"] * 7
     assert "\x1b" not in log + site.call("dead list").out
+
+
+def test_a_child_dies_even_if_the_runtime_and_its_whole_keeper_are_killed_at_once(site):
+    runtime = site.route_of("exec: [WORKER, exec]").start()
+    site.publish([{"do": "hang"}])
+    child = until(site.trace)[0]["pid"]
+    ours = [runtime.pid, *(pid for pid in descendants_of(runtime.pid) if pid != child)]
+    for how in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in ours:
+            os.kill(pid, how)
+    until(lambda: not is_alive(child))

@@ -39,6 +39,13 @@ class Simulation {
   }
 
   ~Simulation() {
+    for (const auto& [name, kept] : stage_.data.routes) {
+      const auto progress = core::decode<core::Progress>(kept.progress);
+      SIMULATION_TRACE(
+          world_, "{} ends at {} with {} open, {} in flight, {} rows, {} gates, {} letters{}", name,
+          progress.cursor, progress.open_count(), progress.in_flight, kept.rows.size(),
+          kept.gates.size(), kept.mail.size(), progress.paused ? ", paused" : "");
+    }
     stage_.data.ring = [](auto&, auto) {};
     stage_.has_faults = false;
     for (PlayedNode& node : nodes_) node.kill();
@@ -139,6 +146,7 @@ int main(int argc, char** argv) try {
     const auto failure = simulate(seed);
     if (failure.empty()) continue;
     fmt::print("{}; replay it with: spillway-simulator {}\n", failure, seed);
+    std::fflush(stdout);
     ++failures;
   }
   if (failures == 0) fmt::print("{} seeds passed\n", count);

@@ -33,7 +33,9 @@ struct MemoryData {
 
     std::uint64_t epoch = 0;
     std::uint64_t stamp = 0;
+    system::Instant touched;
     std::optional<std::uint64_t> owner;  ///< A session, or 0 for a command.
+    bool is_abandoned = false;           ///< Its owner could not say that it has let go.
     std::string team;
   };
 

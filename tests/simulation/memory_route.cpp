@@ -43,6 +43,7 @@ class MemoryOwnership final : public store::Ownership {
     try {
       link_.before();
     } catch (const StoreError&) {
+      kept_.is_abandoned = kept_.is_abandoned || kept_.epoch == epoch_;
       if (kept_.owner != 0) return;  // A command's hold soon runs out by itself.
     }
     if (kept_.epoch != epoch_) return;
@@ -56,6 +57,7 @@ class MemoryOwnership final : public store::Ownership {
     if (kept_.epoch != epoch_ || has_ended) throw store::OwnershipLost{"it has a newer owner"};
     if (std::exchange(kept_.stamp, commit.stamp) == commit.stamp && commit.stamp != 0) return;
     kept_.progress = core::encode(*commit.progress);
+    kept_.touched = system::steady_now();
     write_rows(kept_, commit);
     for (const store::Parcel& parcel : commit.parcels) {
       kept_.outbox.emplace_back(parcel).sequence = ++data_.last_number;
@@ -218,6 +220,8 @@ std::unique_ptr<store::Ownership> take_route(Link& link, const std::string& name
   MemoryData::Route& kept = link.data.routes[name];
   ++kept.epoch;
   kept.owner = session;
+  kept.touched = system::steady_now();
+  kept.is_abandoned = false;
   return std::make_unique<MemoryOwnership>(link, name);
 }
 

@@ -72,7 +72,7 @@ bool MemoryStore::is_held(const MemoryData::Route& route, std::uint64_t asker) c
   if (owner == data_.sessions.end() || route.owner == asker) return false;
   if (!is_shared_) return true;
   const bool asker_stays = data_.sessions.contains(asker) && !data_.sessions.at(asker).is_leaving;
-  return system::steady_now() - owner->second.renewed < lead_patience &&
+  return system::steady_now() - std::max(owner->second.renewed, route.touched) < lead_patience &&
          !(owner->second.is_leaving && asker_stays);
 }
 
@@ -141,7 +141,8 @@ std::optional<std::vector<std::string>> MemoryStore::renew(bool is_leaving, bool
     standing_.roster = std::make_shared<core::Roster>(roster);
     topics.emplace_back(store::standing_topic);
   }
-  for (const auto& [name, kept] : data_.routes) {
+  for (auto& [name, kept] : data_.routes) {
+    if (kept.is_abandoned && kept.owner == own) kept.owner.reset();
     if (!kept.team.empty() && kept.owner != own && !is_held(kept, own)) {
       topics.push_back(store::lead_topic(name));
     }

@@ -55,7 +55,6 @@ void PlayedRoute::start_worker(std::uint32_t slot) {
 
 void PlayedRoute::on_report(core::Report report) {
   const auto slot = report.slot;
-  unanswered_[slot] -= report.closed ? unanswered_[slot] : report.results.size();
   if (report.closed) later(stage_.hop(), [this, slot] { start_worker(slot); });
   station_.report(std::move(report));
   ask_for_turn(stage_.world.up_to(300us));
@@ -118,8 +117,7 @@ void PlayedRoute::turn() {
                      error.what());
     return setup_.exited();
   }
-  const auto is_busy = [](std::size_t count) { return count > 0; };
-  if (!is_retiring_ || std::any_of(unanswered_.begin(), unanswered_.end(), is_busy)) return;
+  if (!is_retiring_ || station_.has_work_out()) return;
   if (!std::exchange(has_closed_, true)) {
     station_.close();
     return ask_for_turn();
@@ -135,7 +133,6 @@ void PlayedRoute::carry_out(driver::RouteDriver::Orders orders) {
     for (const core::Task& task : assignment.tasks) {
       stage_.referee.granted(setup_.name, Referee::number_in(task.data));
     }
-    unanswered_[assignment.slot] += assignment.tasks.size();
     workers_[assignment.slot]->assign(std::move(assignment));
   }
   for (auto& worker : workers_) {

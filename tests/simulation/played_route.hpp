@@ -47,7 +47,6 @@ class PlayedRoute {
   driver::Station station_;
   driver::Filter filter_{policy_.spec};
   std::vector<std::unique_ptr<PlayedWorker>> workers_{policy_.workers};
-  std::vector<std::size_t> unanswered_ = std::vector<std::size_t>(policy_.workers);
   std::vector<Instant> mailbox_free_ = std::vector<Instant>(policy_.workers);
   std::optional<core::Demand> demand_;
   std::optional<core::Offset> demanded_;

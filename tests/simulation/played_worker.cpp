@@ -65,8 +65,11 @@ std::size_t PlayedWorker::suspects() const {
 }
 
 void PlayedWorker::blame_if_alone(const worker::Work& work, Ending ending, std::size_t suspects) {
-  if (suspects == 1)
-    stage_.referee.blame(policy_.name, Referee::number_in(work.tasks[0].data), ending);
+  // A worker that snoozes a batch means all of it.
+  if (suspects > 1 && ending != Ending::snoozed) return;
+  for (const core::Task& task : work.tasks) {
+    stage_.referee.blame(policy_.name, Referee::number_in(task.data), ending);
+  }
 }
 
 void PlayedWorker::finish() {

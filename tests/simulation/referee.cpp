@@ -34,7 +34,7 @@ std::vector<std::size_t> Referee::items_left() const {
   std::vector<std::size_t> left;
   for (std::size_t n = 0; n < events_.size(); ++n) {
     const auto& on = events_[n].on;
-    if (events_[n].is_item && (on.empty() || on.at("j").successes == 0)) left.push_back(n);
+    if (events_[n].is_item && (!on.contains("j") || on.at("j").successes == 0)) left.push_back(n);
   }
   return left;
 }
@@ -79,6 +79,10 @@ void Referee::check_concurrency(const Run& run) const {
     if (other.ends <= world_.now()) continue;
     std::set<std::string> keys;
     for (const auto theirs : other.events) {
+      // A new lead cannot learn the key of an event that a hard cap has dropped.
+      const bool is_dropped =
+          !events_[theirs].is_item && theirs + 1 - item_count_ < data_.streams["s"].bounds.first;
+      if (is_dropped && scenario_.has_cap && scenario_.is_shared) continue;
       keys.insert(fate_of(theirs).key);
       for (const auto ours : run.events) {
         const auto lane = lane_of(view, ours);
@@ -88,7 +92,8 @@ void Referee::check_concurrency(const Run& run) const {
       }
     }
     if (routes_.at(other.route).policy.spec.limit.empty()) continue;
-    if (!scenario_.topology.limits.at("l").per_key) keys = {""};
+    if (!scenario_.topology.limits.at("l").per_key)
+      keys = keys.empty() ? keys : std::set<std::string>{""};
     for (const auto& key : keys) ++under_limit[key];
   }
   if (view.policy.spec.limit.empty()) return;
@@ -117,8 +122,11 @@ Fate::Kind Referee::act(const std::string& route, std::size_t event) {
 
 void Referee::blame(const std::string& route, std::size_t event, Ending ending) {
   Record& record = events_[event].on[route];
+  // Until it is a suspect itself, an event that kills the runtime is an accident to those that are.
+  if (fate_of(event).kind == Fate::Kind::kills_node && record.deaths == 0) ++accidents_;
   record.deaths += ending == Ending::orphaned ? 1 : 0;
   record.failures += ending == Ending::failed || ending == Ending::timeout ? 1 : 0;
+  record.was_snoozed = record.was_snoozed || ending == Ending::snoozed;
   record.was_rejected = record.was_rejected || ending == Ending::rejected;
 }
 
@@ -163,7 +171,7 @@ void Referee::check_demotion(RouteView& route, const core::DeadRow& dead) {
   ++record.demotions;
   const bool is_job = policy.name == "j";
   const Duration age = world_.now() - record.first_start.value_or(world_.now());
-  const bool has_failed = record.failures > 0 || fate_of(event).kind == Fate::Kind::snoozes;
+  const bool has_failed = record.failures > 0 || record.was_snoozed;
   const std::map<Reason, bool> is_allowed{
       {Reason::attempts, record.failures >= policy.spec.retry.max_attempts},
       {Reason::age,
@@ -222,11 +230,13 @@ bool Referee::is_all_settled() const {
     if (progress.cursor < stream.bounds.last || !progress.open.empty() || !kept.rows.empty())
       return false;
   }
+  const auto& jobs = scenario_.topology.jobs;
+  if (jobs.empty() || jobs.at("j").run_timeout < 1h) return true;
   // Items that always fail stay, and a page that is full of them stalls the job.
   const auto left = items_left();
   const auto is_hopeless = [&](auto item) { return fate_of(item).times == Fate::always; };
   return std::all_of(left.begin(), left.end(), is_hopeless) ||
-         std::count_if(left.begin(), left.end(), is_hopeless) > 1;
+         std::count_if(left.begin(), left.end(), is_hopeless) >= 10;
 }
 
 std::vector<std::size_t> Referee::events_in(const std::string& stream) const {

@@ -57,6 +57,7 @@ class Referee {
     std::uint32_t successes = 0;
     std::uint32_t demotions = 0;
     bool was_rejected = false;
+    bool was_snoozed = false;
     std::optional<Instant> first_start;
     Duration held{};  ///< Running, or waiting while its route did nothing else.
   };

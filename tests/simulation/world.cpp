@@ -22,7 +22,7 @@ void World::run_until(Instant end) {
   while (!due_.empty() && due_.begin()->first <= end) {
     auto next = due_.extract(due_.begin());
     now_ = std::max(now_, next.key());
-    SIMULATION_REQUIRE(++steps_ < 3'000'000, "it spins without end");
+    SIMULATION_REQUIRE(++steps_ < 1'000'000, "it spins without end");
     wall_error = {};
     next.mapped()();
   }

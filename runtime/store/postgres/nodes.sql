@@ -14,7 +14,7 @@ BEGIN
   IF route.session = 0 THEN RETURN clock() - route.touched < 5000000; END IF;
   RETURN EXISTS (
     SELECT FROM nodes n WHERE n.session = route.session AND NOT n.ended
-    AND n.session <> asker AND silence(n.renewed) < n.patience
+    AND n.session <> asker AND silence(greatest(n.renewed, route.touched)) < n.patience
     AND NOT (n.leaving AND EXISTS (SELECT FROM nodes WHERE session = asker AND NOT leaving)));
 END $$;
 

@@ -1,0 +1,80 @@
+#include <set>
+
+#include "spillway/runtime.hpp"
+#include "support/faulty_disk.hpp"
+#include "support/support.hpp"
+
+namespace spillway::tests {
+namespace {
+
+struct DiskFault {
+  std::atomic<int> FaultyDisk::*what;
+  int error;
+  const char* named_as;
+};
+
+class FailingDisk : public ::testing::TestWithParam<DiskFault> {};
+INSTANTIATE_TEST_SUITE_P(
+    Each, FailingDisk,
+    ::testing::Values(DiskFault{&FaultyDisk::write_error, SQLITE_FULL, "disk is full"},
+                      DiskFault{&FaultyDisk::write_error, SQLITE_IOERR_WRITE, "I/O error"},
+                      DiskFault{&FaultyDisk::sync_error, SQLITE_IOERR_FSYNC, "I/O error"},
+                      DiskFault{&FaultyDisk::read_error, SQLITE_IOERR_READ, "I/O error"}),
+    [](const auto& each) { return std::to_string(each.param.error); });
+
+TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  std::mutex mutex;
+  std::string log;
+  const auto has_logged = [&](const std::string& words) {
+    const std::lock_guard lock{mutex};
+    return log.find(words) != std::string::npos;
+  };
+  Runtime runtime{Topology::parse(one_route("handler: h, to: out, retry: {max_attempts: 1}",
+                                            "{format: text}\n  out: {format: text}") +
+                                      "  last: {from: out, handler: collect, concurrency: 1}",
+                                  folder.path()),
+                  {.log = [&](std::string_view lines) {
+                    const std::lock_guard lock{mutex};
+                    log += lines;
+                  }}};
+  std::multiset<std::string> output;
+  runtime.handle("h", [](const Event& event, auto) { return Outcome::done({event.data}); });
+  runtime.handle("collect", [&](const Event& event, auto) {
+    output.insert(event.data);
+    return Outcome::done();
+  });
+  runtime.start();
+
+  std::multiset<std::string> acknowledged;
+  auto publish_more = [&, next = 0]() mutable {
+    std::vector<std::string> events(200);
+    for (auto& event : events) event = std::to_string(next++) + std::string(500, ' ');
+    runtime.publish("s", events);
+    acknowledged.insert(events.begin(), events.end());
+  };
+  for (int round = 0; round < 3; ++round) {
+    runtime.pause("r");
+    for (int batch = 0; batch < 20; ++batch) publish_more();
+    runtime.resume("r");
+    disk.*GetParam().what = GetParam().error;
+    // A writer that has its pages in memory need not read.
+    std::string refusal;
+    EXPECT_TRUE(eventually([&] {
+      refusal = error_of(std::ref(publish_more));
+      return has_logged("store_error") &&
+             (!refusal.empty() || GetParam().error == SQLITE_IOERR_READ);
+    }));
+    EXPECT_TRUE(has_logged(GetParam().named_as) && has_logged(".db"));
+    disk.*GetParam().what = SQLITE_OK;
+    ASSERT_TRUE(runtime.wait_idle(30s));
+  }
+  runtime.stop();
+  EXPECT_TRUE(output == acknowledged) << output.size() << " of " << acknowledged.size();
+  EXPECT_TRUE(eventually([&] { return has_logged("store_recovered"); }));
+  EXPECT_EQ(runtime.stats().routes.at("r").failures, 0U);
+}
+
+}  // namespace
+}  // namespace spillway::tests
