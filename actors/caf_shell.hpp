@@ -86,6 +86,8 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
         std::rethrow_exception(thrown);
       } catch (const std::exception& error) {
         record(error.what());
+      } catch (...) {
+        record("it threw something that is no std::exception");
       }
       return caf::sec::runtime_error;
     });
@@ -135,7 +137,15 @@ typename State::Kind::Handle spawn(Context& context, const std::shared_ptr<Probe
     return std::make_unique<State>(self, arguments...);
   };
   constexpr auto options = State::blocks ? caf::detached : caf::no_spawn_options;
-  return context.system.spawn<Shell<State>, options>(&context, probe, make);
+  try {
+    return context.system.spawn<Shell<State>, options>(&context, probe, make);
+  } catch (const std::system_error&) {
+    // With no thread to be had, CAF keeps the actor, and would wait for it for ever.
+    probe->is_alive = false;
+    --context.board.live_actors;
+    context.has_lost_an_actor = true;
+    throw;
+  }
 }
 
 /// An actor system that sleeps when it has no work.

@@ -53,6 +53,7 @@ struct Context {
   Address<SupervisorActor> root;
   /// For each stream that a follower or a feeder fills, a time when that had nothing left to add.
   Guarded<std::map<std::string, system::Instant>> caught_up;
+  std::atomic<bool> has_lost_an_actor = false;  ///< So the actor system must not be destroyed.
 
   void note_caught_up(const std::string& stream, system::Instant time) {
     caught_up.with([&](auto& times) { times[stream] = time; });
@@ -75,7 +76,7 @@ class StoreWait {
   /// Returns how long to wait before the next try.
   Duration failed(const StoreError& error) {
     const bool is_away = dynamic_cast<const store::Unreachable*>(&error) != nullptr ||
-                         dynamic_cast<const store::Unanswered*>(&error) != nullptr;
+                         dynamic_cast<const store::LostAnswer*>(&error) != nullptr;
     const bool is_lock = !is_away && dynamic_cast<const StoreBusy*>(&error) != nullptr;
     if (why_.empty()) since_ = system::wall_now();
     // A server that is away gives many reasons in turn, and the first says enough.

@@ -36,8 +36,8 @@ Runtime::Internals::~Internals() { stop(std::nullopt); }
 
 actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
                                         const std::string& route) {
-  const auto warn = [this, route](const std::string& what) {
-    board_.notice("unkillable", route, what);
+  const auto warn = [this, route](const std::string& kind, const std::string& message) {
+    board_.notice(kind, route, message);
   };
   auto launch = jobs::launch_settings(*topology, route, options_.keeper, warn);
   launch.fence = store_->fleet().fence();
@@ -240,6 +240,7 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   top_ = nullptr;
   context_->root.set({});
   board_.release_actors();
+  if (context_->has_lost_an_actor) std::ignore = system_.release();
   system_.reset();
   registration_.reset();
   phase_ = Phase::stopped;

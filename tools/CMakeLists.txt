@@ -36,8 +36,11 @@ target_link_libraries(spillway-program PRIVATE spillway_http)
 
 if(SPILLWAY_TESTS)
   find_library(SPILLWAY_hiredis_LIBRARY hiredis REQUIRED)
-  add_executable(spillway-bench bench/probe.cpp)
-  target_link_libraries(spillway-bench PRIVATE spillway spillway_internals ${SPILLWAY_hiredis_LIBRARY})
+  find_library(SPILLWAY_nats_LIBRARY nats REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS bench/probe/*.cpp)
+  add_executable(spillway-bench ${sources})
+  target_link_libraries(spillway-bench PRIVATE spillway spillway_internals
+                        ${SPILLWAY_hiredis_LIBRARY} ${SPILLWAY_nats_LIBRARY})
   # The tests build the example outside the checkout. It is here so that the linter sees it.
   add_library(spillway_example OBJECT ${PROJECT_SOURCE_DIR}/configs/embed/orders.cpp)
   target_link_libraries(spillway_example PRIVATE spillway)

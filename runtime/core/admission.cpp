@@ -84,6 +84,16 @@ std::uint64_t Admission::inherit(const std::string& route, std::string_view key,
   return serial_;
 }
 
+void Admission::postpone(std::uint64_t handle, Duration delay) {
+  Grant& grant = grants_.at(handle);
+  if (grant.granted == never || delay <= grant.delay) return;
+  grant.delay = delay;
+  for (auto& [budget, need, counted_at] : grant.shares) {
+    const Time later = std::max(counted_at, grant.granted + delay);
+    budget->move(need, std::exchange(counted_at, later), later);
+  }
+}
+
 Duration Admission::usual_duration(const Client& client) {
   // The first attempts include the start of the workers, so they say nothing of what is usual.
   return client.attempts_seen > client.spec->concurrency ? client.quickest : Duration{};
@@ -92,10 +102,10 @@ Duration Admission::usual_duration(const Client& client) {
 // A server sees a request some time after it was granted. An attempt that took longer than usual
 // may have been that much late, so it is counted that much later, and the server's windows hold
 // too.
-void Admission::release(std::uint64_t handle, Duration delay, Time now) {
+void Admission::release(std::uint64_t handle, Time now) {
   auto node = grants_.extract(handle);
   if (!node) return;
-  const auto& [client, granted, shares] = node.mapped();
+  const auto& [client, granted, shares, delay] = node.mapped();
   client->changed = true;
   if (granted == never) {
     for (const Share& share : shares) share.budget->end(share.need, {}, {});
@@ -148,7 +158,7 @@ std::set<std::string> Admission::leave(const std::string& route, Time now) {
   for (const auto& [handle, grant] : grants_) {
     if (grant.client == &clients_.at(route)) held.push_back(handle);
   }
-  for (const auto handle : held) release(handle, Budget::longest_lateness, now);
+  for (const auto handle : held) release(handle, now);
   auto others = end_turn(route);
   clients_.erase(route);
   return others;

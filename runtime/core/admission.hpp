@@ -31,7 +31,8 @@ class Admission {
                  bool opens_attempt, Time now);
   /// Counts an attempt that is running already, and whose rate was paid for.
   std::uint64_t inherit(const std::string& route, std::string_view key, Time now);
-  void release(std::uint64_t handle, Duration delay, Time now);
+  void postpone(std::uint64_t handle, Duration delay);
+  void release(std::uint64_t handle, Time now);
   void throttle(const std::string& route, std::string_view key, Time until, Time now);
 
   void begin_turn(const std::string& route);
@@ -76,6 +77,7 @@ class Admission {
     Client* client;
     Time granted;  ///< `never` if it was inherited.
     std::vector<Share> shares;
+    Duration delay{};
   };
   using Budgets = std::map<std::string, Budget>;
 

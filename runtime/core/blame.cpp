@@ -9,8 +9,14 @@ void CrashScene::add(const Mark& mark, std::uint64_t count) {
   if (mark.crashes > 0) suspected_before += count;
 }
 
-void CrashScene::add(const Progress& progress) {
-  progress.each_claim([&](const Span& span) { add(span.mark, span.count); });
+void CrashScene::add(const Progress& progress, std::optional<std::uint64_t> session) {
+  progress.each_claim([&](const Span& span) {
+    const auto is_its = [&](const Seat& seat) {
+      return seat.session == session && seat.has(span.mark.worker.value());
+    };
+    if (!session || std::any_of(progress.seats.begin(), progress.seats.end(), is_its))
+      add(span.mark, span.count);
+  });
 }
 
 bool blame_crash(Mark& mark, const CrashScene& scene) {

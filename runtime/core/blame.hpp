@@ -15,8 +15,10 @@ struct CrashScene {
   std::uint64_t suspected_before = 0;
 
   void add(const Mark& mark, std::uint64_t count);
-  void add(const Progress& progress);
+  /// Of one session, or of all.
+  void add(const Progress& progress, std::optional<std::uint64_t> session = {});
 };
+inline auto members(CrashScene& s) { return std::tie(s.claimed, s.suspected_before); }
 
 /// Marks an event that was claimed when its runtime died. True if it must pay for that.
 bool blame_crash(Mark& mark, const CrashScene& scene);

@@ -58,7 +58,7 @@ Duration Budget::most_lateness() const { return std::min(per() / 4, longest_late
 
 Time Budget::expiry_of(Time counted_at) const {
   // Rounding up bounds the log's size, and leaves a margin for the way to the server.
-  const Duration step = per() / 400 + Duration{1};
+  const Duration step = margin(per());
   return Time{((counted_at + per()).time_since_epoch() / step + 2) * step};
 }
 
@@ -95,6 +95,10 @@ void Budget::begin(const Need& need, Time now, Time counted_at) {
 
 void Budget::end(const Need& need, Time counted_at, Time corrected) {
   running_ -= need.concurrent ? 1 : 0;
+  move(need, counted_at, corrected);
+}
+
+void Budget::move(const Need& need, Time counted_at, Time corrected) {
   const auto at = spent_.find(expiry_of(counted_at));
   if (at == spent_.end()) return;
   at->second -= need.cost;

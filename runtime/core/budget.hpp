@@ -32,6 +32,7 @@ class Budget {
   void begin(const Need& need, Time now, Time counted_at);
   void end(const Need& need, Time counted_at, Time corrected);
 
+  void move(const Need& need, Time counted_at, Time corrected);
   void inherit() { ++running_; }
 
   void throttle(Time until) { throttled_until_ = std::max(throttled_until_, until); }
@@ -42,6 +43,8 @@ class Budget {
   [[nodiscard]] std::string save() const;
 
   static constexpr Duration longest_lateness = std::chrono::seconds{1};
+  /// By how much a start may be late and the window still hold.
+  static Duration margin(Duration per) { return per / 400 + Duration{1}; }
   /// A grant that takes longer than this to reach its worker is given back.
   static Duration longest_wait_to_start(Duration per) {
     return std::clamp<Duration>(per / 4, std::chrono::milliseconds{250}, longest_lateness);

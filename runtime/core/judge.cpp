@@ -20,6 +20,7 @@ bool is_failure(Ending ending) {
 
 void Judge::hear(const Report& report, std::uint32_t slot, Now now) {
   now_ = now;
+  if (report.delay > Duration::zero()) return postpone(slot, report.delay);
   std::string_view outputs = report.output.packed;
   std::size_t attempts = 0;
   for (const Result& result : report.results) {
@@ -28,7 +29,7 @@ void Judge::hear(const Report& report, std::uint32_t slot, Now now) {
     Entry* entry = claim_of(result.ticket, slot);
     if (entry == nullptr) continue;
     attempts += result.started && entry->opens_attempt ? 1 : 0;
-    const bool probe = release(*entry, report.delay);
+    const bool probe = release(*entry);
     if (entry->condemned && (result.trouble || !result.started)) {
       parts_.reject(*entry, demoted_by_hand, now_);
     } else if (result.trouble) {
@@ -49,6 +50,13 @@ void Judge::hear(const Report& report, std::uint32_t slot, Now now) {
   }
 }
 
+void Judge::postpone(std::uint32_t slot, Duration delay) {
+  for (const Entry* entry : parts_.window.entries()) {
+    if (entry->mark.worker == slot && entry->permit != 0)
+      parts_.permits.postpone(entry->permit, delay);
+  }
+}
+
 void Judge::inherit(Entry& entry) {
   // Which of a slot's events share an attempt is not stored. A delivery is one; otherwise, counting
   // each as one errs on the side of the limits.
@@ -65,11 +73,11 @@ Entry* Judge::claim_of(const Ticket& ticket, std::uint32_t slot) {
   return entry != nullptr && entry->mark.worker == slot ? entry : nullptr;
 }
 
-bool Judge::release(Entry& entry, Duration delay) {
+bool Judge::release(Entry& entry) {
   if (!inherited_.empty()) inherited_.erase(entry.position);
   parts_.slots.release(entry);
   parts_.ledger.note_claim();
-  if (entry.permit != 0) parts_.permits.release(std::exchange(entry.permit, 0), delay);
+  if (entry.permit != 0) parts_.permits.release(std::exchange(entry.permit, 0));
   if (parts_.isolated_serial == entry.serial) {
     parts_.isolated_serial.reset();
     parts_.permits.end_isolation();

@@ -4,7 +4,6 @@
 
 #include <unordered_map>
 #include "core/blame.hpp"
-#include "core/budget.hpp"
 #include "core/route_parts.hpp"
 
 namespace spillway::core {
@@ -27,7 +26,8 @@ class Judge {
  private:
   Entry* claim_of(const Ticket& ticket, std::uint32_t slot);
   /// Ends the entry's claim. True if it was an outage's probe.
-  bool release(Entry& entry, Duration delay = Budget::longest_lateness);
+  bool release(Entry& entry);
+  void postpone(std::uint32_t slot, Duration delay);
   void succeed(Entry& entry, std::string_view output);
   void judge(Entry& entry, const Trouble& trouble, bool probe);
   void count(const Entry& entry, const Trouble& trouble);

@@ -116,7 +116,10 @@ void Lanes::put_back(Entry& entry, Time now) {
       // It left its lane as it started. Since then the lane may have been parked, or have ended and
       // taken with it the gate that led to this entry's row.
       if (entry.has_row) store(entry);
-      if (!is_loaded(entry.key)) load_gate(entry.key, {}, now);
+      if (!is_loaded(entry.key)) {
+        ledger_.set_gate(entry.key, Gate{});
+        load_gate(entry.key, {}, now);
+      }
     }
     return arrive(entry, now);
   }

@@ -49,7 +49,7 @@ struct Roster {
   bool operator==(const Roster&) const = default;
 };
 
-inline auto members(Validity& v) { return std::tie(v.granted, v.start_by); }
+inline auto members(Validity& v) { return std::tie(v.granted, v.start_by, v.on_time_by); }
 inline auto members(Ticket& t) { return std::tie(t.serial, t.index, t.position); }
 inline auto members(Task& t) {
   return std::tie(t.ticket, t.offset, t.key, t.data, t.attempt, t.opens_attempt);

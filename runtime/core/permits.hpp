@@ -21,6 +21,9 @@ struct Permit {
 struct Validity {
   Time granted;
   Time start_by;
+  Time on_time_by;  ///< A later start must be told.
+
+  [[nodiscard]] bool is_late(Time start) const { return start > on_time_by; }
 };
 
 /// What a route shares with other routes. As it stands here, it shares nothing.
@@ -44,8 +47,9 @@ class Permits {
   /// Counts an attempt that an earlier owner of the route started. Returns a handle like a
   /// permit's.
   virtual std::uint64_t inherit(std::string_view /*key*/) { return 0; }
-  /// `delay` is how long after its grant the attempt began, at least.
-  virtual void release(std::uint64_t /*handle*/, Duration /*delay*/) {}
+  /// The attempt began that long after it was granted.
+  virtual void postpone(std::uint64_t /*handle*/, Duration /*delay*/) {}
+  virtual void release(std::uint64_t /*handle*/) {}
 
   /// Of what is granted now.
   virtual std::optional<Validity> validity() { return std::nullopt; }

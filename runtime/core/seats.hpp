@@ -20,6 +20,8 @@ class Seats {
   void hear(Route& route, const Bulletin& bulletin, Now now);
   /// Takes back the claims of sessions that have ended.
   void check(Route& route, const Roster& roster, Now now);
+  /// For the next deaths.
+  void expect(const CrashScene& crash) { crash_ = crash; }
 
   /// Takes what is for one seat out of what the route has ordered.
   static Dispatch take_share(const Seat& seat, Dispatch& all);

@@ -54,7 +54,7 @@ struct Report {
   std::vector<Result> results;
   EventBatch output;
   Duration busy{};       ///< The time that these results took.
-  Duration delay{};      ///< The longest that their claims took to reach the worker.
+  Duration delay{};      ///< With no results: how long the slot's newest claims took to reach it.
   bool stalled = false;  ///< The worker is on a long attempt, and wants nothing queued behind it.
   bool closed = false;   ///< Its last report. What it has not answered never started.
 };

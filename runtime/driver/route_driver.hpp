@@ -46,7 +46,10 @@ class RouteDriver {
   /// The letter is deleted with the commit that applies it.
   void hear(const store::Mail& letter);
   /// All that the sessions which have ended sent must have been heard.
-  void set_roster(core::Roster roster) { roster_ = std::move(roster); }
+  void set_roster(core::Roster roster, const core::CrashScene& crash) {
+    roster_ = std::move(roster);
+    seats_.expect(crash);
+  }
   void check_inbox() { inbox_rung_ = true; }
   // For the consumers of a pull route, which have no seats.
   void report(core::Report report) { reports_.push_back(std::move(report)); }

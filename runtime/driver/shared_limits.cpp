@@ -51,7 +51,7 @@ class SharedLimits::RoutePermits final : public core::Permits {
   }
 
   void begin_loading() override {
-    for (const auto handle : std::exchange(inherited_, {})) release(handle, {});
+    for (const auto handle : std::exchange(inherited_, {})) release(handle);
   }
 
   void begin_turn() override {
@@ -103,8 +103,12 @@ class SharedLimits::RoutePermits final : public core::Permits {
         locked([&](auto& all) { return all.inherit(route_, key, now()); }));
   }
 
-  void release(std::uint64_t handle, Duration delay) override {
-    locked([&](auto& all) { all.release(handle, delay, now()); });
+  void postpone(std::uint64_t handle, Duration delay) override {
+    locked([&](auto& all) { all.postpone(handle, delay); });
+  }
+
+  void release(std::uint64_t handle) override {
+    locked([&](auto& all) { all.release(handle, now()); });
   }
 
   bool throttle(std::string_view key, Duration wait) override {
@@ -137,7 +141,9 @@ class SharedLimits::RoutePermits final : public core::Permits {
     }
     if (!shortest) return std::nullopt;
     const Time granted = shared_.store_.fleet().standing().on_store(turn_began_);
-    return core::Validity{granted, granted + core::Budget::longest_wait_to_start(*shortest)};
+    return core::Validity{granted, granted + core::Budget::longest_wait_to_start(*shortest),
+                          granted + std::max<Duration>(core::Budget::margin(*shortest),
+                                                       std::chrono::milliseconds{2})};
   }
 
   void disown() override {

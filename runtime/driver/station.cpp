@@ -5,6 +5,12 @@
 #include "driver/route_setup.hpp"
 
 namespace spillway::driver {
+namespace {
+
+/// Of many nodes one often ends by no event's fault, so no event pays for the first that it sees.
+constexpr core::CrashScene first_death{.claimed = 2};
+
+}  // namespace
 
 Station::Station(Setup setup)
     : setup_{std::move(setup)}, slots_(core::Policy{setup_.topology, setup_.route}.workers) {}
@@ -13,7 +19,6 @@ void Station::open_slot(std::uint32_t slot) { has_news_ = slots_.at(slot).open =
 
 void Station::report(core::Report report) {
   Slot& slot = slots_.at(report.slot);
-  report.delay = slot.delay;
   slot.unanswered -= std::min(slot.unanswered, report.results.size());
   if (report.closed) slot = {.closed_in = sealed_ + 1, .lapses = slot.lapses};
   // Attempts are killed when the lease lapses, which is no event's fault.
@@ -103,8 +108,7 @@ void Station::try_to_lead(system::Moment moment) {
     doubts_lead_ = ownership != nullptr;
     if (!ownership) return;
     auto permits = setup_.limits.permits_for(setup_.topology, setup_.route);
-    // Other nodes' routes have no say in a death, so there the first is never an event's fault.
-    const core::CrashScene crash = fleet_.is_shared() ? core::CrashScene{2} : setup_.crash;
+    const core::CrashScene crash = fleet_.is_shared() ? first_death : setup_.crash;
     driver_.emplace(RouteDriver::Setup{store, setup_.topology, setup_.route, *permits, session_,
                                        crash, setup_.seed},
                     std::move(ownership), moment);
@@ -139,7 +143,10 @@ RouteDriver::Orders Station::take_lead_turn(system::Moment moment, bool may_star
       if (bulletin->number > given_to_driver_) driver_->hear(bulletin);
     }
     given_to_driver_ = sealed_;
-    if (std::exchange(roster_, standing_.roster) != roster_) driver_->set_roster(*roster_);
+    if (roster_ != standing_.roster) {
+      driver_->set_roster(*standing_.roster, fleet_.is_shared() ? scene_of_deaths() : setup_.crash);
+      roster_ = standing_.roster;
+    }
   }
   auto orders = driver_->turn(moment, may_start);
   const bool is_own = orders.work.station == setup_.number;
@@ -149,6 +156,26 @@ RouteDriver::Orders Station::take_lead_turn(system::Moment moment, bool may_star
   orders.work.roll_call = false;
   received_.push_back(std::exchange(orders.work, {}));
   return orders;
+}
+
+// The first lead to find a session ended records what it held, before any takes those claims back.
+core::CrashScene Station::scene_of_deaths() {
+  store::Store& store = setup_.store;
+  core::CrashScene worst = first_death;
+  const auto progress = store.route(setup_.route).progress().value();
+  for (const core::Seat& seat : progress.seats) {
+    if (!standing_.roster->has_ended(seat.session)) continue;
+    const auto name = "death/" + std::to_string(seat.session);
+    if (store.document(name).empty()) {
+      core::CrashScene scene;
+      for (const auto& [route, saved] : store.routes()) scene.add(saved, seat.session);
+      store.swap_document({name, core::encode(scene), system::wall_now() + std::chrono::hours{24}},
+                          {});
+    }
+    const auto scene = core::decode<core::CrashScene>(store.document(name));
+    worst.suspected_before = std::max(worst.suspected_before, scene.suspected_before);
+  }
+  return worst;
 }
 
 // The next lead may or may not have the last commit. It gives this node nothing until it has heard
@@ -199,7 +226,7 @@ void Station::pass_on(core::Dispatch& work) {
     work.recall = work.recall || received.recall;
     work.interrupt = work.interrupt || received.interrupt;
     if (received.interrupt_slot) work.interrupt_slot = received.interrupt_slot;
-    const auto validity = received.validity.value_or(core::Validity{time, time});
+    const auto validity = received.validity.value_or(core::Validity{time, time, time});
     for (core::Assignment& assignment : received.assignments) {
       if (is_void(assignment, received)) continue;
       if (!may_work || validity.start_by < time) {
@@ -208,7 +235,10 @@ void Station::pass_on(core::Dispatch& work) {
       }
       Slot& slot = slots_[assignment.slot];
       slot.lapses = now.lapses;
-      slot.delay = std::max(slot.unanswered > 0 ? slot.delay : Duration{}, time - validity.granted);
+      if (validity.is_late(time)) {
+        reports_.push_back({.slot = assignment.slot, .delay = time - validity.granted});
+        has_news_ = true;
+      }
       slot.unanswered += assignment.tasks.size();
       work.assignments.push_back(std::move(assignment));
     }

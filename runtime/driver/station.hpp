@@ -54,6 +54,7 @@ class Station {
   void try_to_lead(system::Moment moment);
   RouteDriver::Orders take_lead_turn(system::Moment moment, bool may_start);
   void announce(bool runs);
+  core::CrashScene scene_of_deaths();
   void step_down();
   void seal_bulletin();
   void exchange_mail();
@@ -66,7 +67,6 @@ class Station {
     std::uint64_t closed_in = 0;  ///< The bulletin that told of its last worker's end.
     std::uint64_t lapses = 0;     ///< Of the lease, when it was last given work.
     std::size_t unanswered = 0;
-    Duration delay{};  ///< The longest that those took to get here.
   };
 
   Setup setup_;

@@ -35,7 +35,10 @@ DryRun dry_run(const Topology& topology, const std::string& job,
                const std::function<void(std::string_view)>& visit) {
   const JobSpec& spec = topology.jobs.at(job);
   const ScratchFolder scratch;
-  auto settings = launch_settings(topology, job, keeper, [](const std::string&) {});
+  auto settings = launch_settings(topology, job, keeper,
+                                  [&](const std::string& kind, const std::string& message) {
+                                    log.notice({system::wall_now(), kind, job, message});
+                                  });
   settings.lock.clear();
   settings.environment["SPILLWAY_PINS"] = scratch.path() / "pins";
   process::Launcher launcher{settings};

@@ -7,10 +7,9 @@
 namespace spillway::jobs {
 
 /// How the children of a route or a job are started.
-inline process::Launcher::Settings launch_settings(const Topology& topology,
-                                                   const std::string& route,
-                                                   const std::filesystem::path& keeper,
-                                                   std::function<void(const std::string&)> warn) {
+inline process::Launcher::Settings launch_settings(
+    const Topology& topology, const std::string& route, const std::filesystem::path& keeper,
+    decltype(process::Launcher::Settings::warn) warn) {
   auto environment = topology.routes.at(route).env;
   environment["SPILLWAY_ROUTE"] = route;
   for (const char* name : process::per_child_variables) environment.erase(name);

@@ -35,21 +35,28 @@ void signal_descendants(int signal) {
     if (pid > 0) children.emplace(parent_of(pid), pid);
   }
   const pid_t self = ::getpid();
-  for (std::vector<pid_t> parents{self}; !parents.empty();) {
-    const pid_t parent = parents.back();
+  // Each with whether it is known to be a descendant.
+  for (std::vector<std::pair<pid_t, bool>> parents{{self, true}}; !parents.empty();) {
+    const auto [parent, is_known] = parents.back();
     parents.pop_back();
     for (auto [at, end] = children.equal_range(parent); at != end; ++at) {
       // The pid may have been reused since the scan, so it is checked again once it is pinned.
       const auto process = process::open_process(at->second);
       const pid_t parent_now = parent_of(at->second);
-      if (parent_now == parent || parent_now == self) {
+      const bool is_ours = parent_now == self || (is_known && parent_now == parent);
+      if (is_ours) {
         process::signal_process(process, signal);
         process::signal_process(process, SIGCONT);
       }
-      parents.push_back(at->second);
+      parents.emplace_back(at->second, is_ours);
     }
     children.erase(parent);
   }
+}
+
+bool can_find_descendants() {
+  std::error_code none;
+  return std::filesystem::read_symlink("/proc/self", none) == std::to_string(::getpid());
 }
 
 bool reap_children(pid_t spared) {

@@ -15,4 +15,7 @@ bool reap_children(pid_t spared = 0);
 /// Kills and reaps until no child is left. False if some outlive the deadline.
 bool kill_descendants(system::Deadline deadline);
 
+/// False if /proc is missing, or is that of another PID namespace and so would name strangers.
+bool can_find_descendants();
+
 }  // namespace spillway::keeper

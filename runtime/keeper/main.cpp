@@ -24,6 +24,7 @@ int main() {
     std::fputs("spillway-keeper is a helper that Spillway starts by itself\n", stderr);
     return 2;
   }
+  if (!keeper::can_find_descendants()) return 1;
   // Only the runtime decides when children stop, also when a whole service is signalled.
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_IGN);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);

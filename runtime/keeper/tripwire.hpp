@@ -11,7 +11,8 @@
 namespace spillway::keeper {
 
 /// Has the kernel kill a child's process group when this process ends, however it does. That covers
-/// both processes of a keeper being killed at once, as `pkill -9 spillway` does.
+/// both processes of a keeper being killed at once, though not for a descendant that has left the
+/// group.
 ///
 /// Whichever end of the socket is closed first signals the owner of the other. The kernel remembers
 /// the group itself and not its number, so the signal can reach no later group.

@@ -81,7 +81,7 @@ class Warden {
     tripwire_.aim_at(pid);
     tell({News::Kind::started, pid});
     busy_ = true;
-    terminating_ = false;
+    terminating_ = has_lingered_ = false;
     child_.emplace(context_.get_executor(), pid);
     child_->async_wait([&](error_code, int) {
       // Only the native code tells `exit 9` from SIGKILL. Unless it is detached, the process object
@@ -94,7 +94,7 @@ class Warden {
   }
 
   void terminate(Duration grace) {
-    terminating_ = true;
+    terminating_ = has_lingered_ = true;
     signal_descendants(SIGTERM);
     after(grace, [&] {
       terminating_ = false;
@@ -115,11 +115,21 @@ class Warden {
   void finish_if_over() {
     const bool others_live = reap_children(child_ ? child_->id() : 0);
     if (!busy_ || child_ || (others_live && terminating_)) return;
+    if (others_live && status_ == 0 && !std::exchange(has_lingered_, true)) return linger();
     if (others_live && !kill_descendants(system::Deadline{process::kill_patience}))
       return give_up();
     busy_ = false;
     ++turn_;
-    tell({News::Kind::ended, status_});
+    tell({.kind = News::Kind::ended, .value = status_, .leftovers = others_live && status_ == 0});
+  }
+
+  /// A shell does not wait for the `gzip` of `tee >(gzip)`, which needs only a moment more.
+  void linger() {
+    terminating_ = true;
+    after(std::chrono::milliseconds{250}, [&] {
+      terminating_ = false;
+      finish_if_over();
+    });
   }
 
   void give_up() {
@@ -145,6 +155,7 @@ class Warden {
   int status_ = 0;
   std::uint64_t turn_ = 0;
   bool busy_ = false;
+  bool has_lingered_ = false;
   bool terminating_ = false;
 };
 

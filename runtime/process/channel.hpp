@@ -41,8 +41,9 @@ struct News {
   Kind kind = Kind::started;
   int value = 0;  ///< The pid, the errno, or the wait status.
   bool survivors = false;
+  bool leftovers = false;  ///< The child succeeded, and what it left running was killed.
 };
-inline auto members(News& n) { return std::tie(n.kind, n.value, n.survivors); }
+inline auto members(News& n) { return std::tie(n.kind, n.value, n.survivors, n.leftovers); }
 
 struct Frame {
   std::string bytes;

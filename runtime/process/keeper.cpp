@@ -36,7 +36,8 @@ Keeper::Keeper(Launcher& launcher, const std::stop_token& stop) : launcher_{laun
   if (receive_frame(fd(), answer_deadline())) return;
   close();
   throw CannotStart{program.string() +
-                    " ended before it was ready; is the system out of processes?"};
+                    " ended before it was ready; is the system out of processes, or /proc not "
+                    "mounted for this PID namespace?"};
 }
 
 Keeper::~Keeper() { close(); }
@@ -53,7 +54,7 @@ void Keeper::close() {
   std::array<pollfd, 1> exited{{{process_.get(), POLLIN, 0}}};
   if (process_) system::poll_until(exited, deadline);
   if (process_ && exited[0].revents == 0) {
-    launcher_.settings().warn_of_survivors("a child cannot be killed; going on beside it");
+    launcher_.settings().warn("unkillable", "a child cannot be killed; going on beside it");
   }
   siginfo_t ignored{};
   ::waitid(P_PIDFD, process_.get(), &ignored, WEXITED | WNOHANG);
@@ -93,6 +94,12 @@ void Keeper::terminate(Duration grace) {
 std::optional<int> Keeper::receive_end() {
   const auto frame = receive_frame(fd(), answer_deadline());
   const auto news = frame ? std::optional{core::decode<News>(frame->bytes)} : std::nullopt;
+  if (news && news->leftovers && !std::exchange(told_of_leftovers_, true)) {
+    launcher_.settings().warn(
+        "leftovers_killed",
+        "a child exited with 0 and left processes running, which were killed; "
+        "a script must `wait` for what it starts");
+  }
   if (!news || news->survivors) close();
   return news ? std::optional{news->value} : std::nullopt;
 }

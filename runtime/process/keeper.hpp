@@ -35,6 +35,7 @@ class Keeper {
   Launcher& launcher_;
   system::Fd socket_;
   system::Fd process_;
+  bool told_of_leftovers_ = false;
 };
 
 }  // namespace spillway::process

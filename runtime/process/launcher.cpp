@@ -34,7 +34,7 @@ int Launcher::lock(const std::stop_token& stop) {
   for (system::Deadline deadline{kill_patience * 3, stop}; !lock_->try_lock() && !has_waited_;) {
     if (deadline.pause()) continue;
     if (stop.stop_requested()) throw CannotStart{"stopped while an earlier run's children live"};
-    settings_.warn_of_survivors("a child of an earlier run has not died; going on beside it");
+    settings_.warn("unkillable", "a child of an earlier run has not died; going on beside it");
     break;
   }
   has_waited_ = true;

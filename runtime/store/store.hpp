@@ -30,10 +30,16 @@ class Unreachable : public StoreBusy {
   using StoreBusy::StoreBusy;
 };
 
-/// The database server did not answer a write, which may or may not have happened.
+/// The server or the disk did not confirm a write, which may or may not have happened.
 class Unanswered : public StoreError {
  public:
   using StoreError::StoreError;
+};
+
+/// That, because the connection to the server was lost.
+class LostAnswer : public Unanswered {
+ public:
+  using Unanswered::Unanswered;
 };
 
 /// Throws NewerFormat if the stream is. Any other fault stops only what depends on the stream.

@@ -289,3 +289,9 @@ def test_a_child_dies_even_if_the_runtime_and_its_whole_keeper_are_killed_at_onc
         for pid in ours:
             os.kill(pid, how)
     until(lambda: not is_alive(child))
+
+
+def test_what_a_child_leaves_running_gets_a_moment_and_is_not_killed_without_a_word(site):
+    site.script("work", "(sleep 0.02; touch finished) & sleep 600 &")
+    site.route_of("exec: [./work]").publish([{}])
+    assert "leftovers_killed" in site.drain().err and (site.folder / "finished").exists()

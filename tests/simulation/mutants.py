@@ -14,7 +14,7 @@ BUGS = [
     ("charges all of a batch", "judge.cpp", "if (trouble.suspects > 1) {", "if (trouble.suspects > 99) {"),
     ("drops an output", "judge.cpp", "if (!output.empty())", "if (!output.empty() && !entry.history)"),
     ("forgets a dead worker's claims", "judge.cpp", "if (!report.closed) return;", "if (slot < 99) return;"),
-    ("hears a bulletin twice", "seats.cpp", "seat.heard + 1 != bulletin.number", "seat.heard + 1 < bulletin.number"),
+    ("keeps a dead node's claims", "seats.cpp", "return roster.has_ended(seat.session);", "return seat.slots == 0;"),
     ("lets one too many under a limit", "budget.cpp", "running_ >= spec_", "running_ > spec_"),
     ("does not count inherited attempts", "admission.cpp", "budget.inherit();",
      "budget.inherit();\n    grant.shares.clear();\n    budget.end({}, {}, {});\n    continue;"),

@@ -1,19 +1,58 @@
 """Memory and disk under large backlogs, and jobs."""
+import statistics
 import time
 from typing import Iterator
 
-from rig import Figure, Site, one_route, output_of, peak_megabytes, timed, until
-from throughput import FAST_SERVE, MILLION, PYTHON_WORKER
+from rig import MILLION, Figure, Site, one_route, output_of, peak_megabytes, processor_seconds, timed, until
+from throughput import FAST_SERVE, PYTHON_WORKER
 
 
 def backlog() -> Iterator[Figure]:
-    with Site(one_route(**FAST_SERVE)) as site:
-        site.fill(10 * MILLION)
-        with site.runtime() as runtime:
-            until(lambda: site.count("done") > MILLION)
-            yield Figure(
-                "Memory, draining a backlog of 10 million", "MB", peak_megabytes(runtime), at_most=64
-            )
+    def measure(count: int) -> tuple[float, float, float]:
+        with Site(one_route(**FAST_SERVE)) as site:
+            site.fill(count)
+            site.call("pause", "r")
+            start_up = statistics.median(timed(lambda: site.call("run", "--until-idle")) for _ in range(21))
+            site.call("resume", "r")
+            each = 1 / site.drain_rate(count)
+            site.call("seek", "r", "oldest")
+            with site.runtime() as runtime:
+                until(lambda: site.count("backlog") == 0)
+                return each * 1e9, start_up * 1000, peak_megabytes(runtime)
+
+    small, large = measure(MILLION), measure(10 * MILLION)
+    yield Figure(
+        "Time an event, with a backlog of 10 million", "ns", large[0], "1 million", small[0], at_most=1.2
+    )
+    yield Figure(
+        "Start and stop, with a backlog of 10 million", "ms", large[1], "1 million", small[1], at_most=1.2
+    )
+    yield Figure("Memory, draining a backlog of 10 million", "MB", large[2], at_most=64)
+
+
+def routes() -> Iterator[Figure]:
+    rates = []
+    for count in (1, 500):
+        topology = {
+            "streams": {"s": {}},
+            "routes": {f"r{n or ''}": {"from": "s", **FAST_SERVE, "concurrency": 1} for n in range(count)},
+        }
+        with Site(topology) as site:
+            events = 4 * MILLION // count
+            site.fill(events)
+            rates.append(site.drain_rate(events) * count)
+            with site.runtime() as runtime:
+                until(lambda: site.stats()["running"])
+                time.sleep(3)
+                before = processor_seconds(runtime.pid)
+                time.sleep(20)
+                share = (processor_seconds(runtime.pid) - before) / 20
+                name = "1 route" if count == 1 else f"{count} routes"
+                yield Figure(f"Processor, idle with {name}", "% of a core", share * 100, at_most=0.2)
+                yield Figure(f"Memory, idle with {name}", "MB", peak_megabytes(runtime))
+    yield Figure(
+        "Draining into 500 routes, each with a `serve` child", "events/s", rates[1], "1 route", rates[0]
+    )
 
 
 def retrying() -> Iterator[Figure]:

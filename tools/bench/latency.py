@@ -4,7 +4,17 @@ import subprocess
 import time
 from typing import Iterator
 
-from rig import Figure, Site, event, one_route, running
+from peers import redis_probe
+from rig import Figure, Site, event, one_route, probe, running
+
+
+def waking() -> Iterator[Figure]:
+    with Site(one_route(handler="count")) as site:
+        ours = probe("wake", site.file, 600)
+    theirs = redis_probe("redis-wake", 600)
+    for key, name in (("median", "median"), ("p99", "99th percentile")):
+        work = f"From publish to an idle handler, {name}"
+        yield Figure(work, "µs", ours[key], "Redis, to receipt", theirs[key], at_most=0.8)
 
 
 def pull() -> Iterator[Figure]:

@@ -5,8 +5,9 @@ import statistics
 import subprocess
 from typing import Iterator
 
-from rig import Figure, Site, event, one_route, output_of, redis, running, timed, until
-from throughput import FAST_SERVE, MILLION
+from peers import redis
+from rig import MILLION, Figure, Site, event, one_route, output_of, running, timed, until
+from throughput import FAST_SERVE
 
 
 def inspection() -> Iterator[Figure]:

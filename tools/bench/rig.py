@@ -1,4 +1,4 @@
-"""What every part of the benchmark needs: scratch topologies, timing, memory and Redis."""
+"""What every part of the benchmark needs: scratch topologies, timing and memory."""
 import contextlib
 import json
 import os
@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 BIN = Path(sys.argv[1]).resolve()
 PROBE = BIN / "spillway-bench"
+MILLION = 1_000_000
 Words = Sequence[str | Path]
 
 
@@ -28,6 +29,12 @@ class Figure:
     at_least: float = 0  # Of the ratio, or with no peer, of the figure itself.
     at_most: float = 0
 
+    @property
+    def is_headline(self) -> bool:
+        """It is a rate beside another product's."""
+        products = ("Redis", "JetStream", "graphile", "xargs", "parallel", "faster")
+        return self.unit == "events/s" and any(name in self.peer for name in products)
+
 
 def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
@@ -39,8 +46,10 @@ def output_of(command: Words, **options: Any) -> str:
     return str(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout)
 
 
-def probe(*words: str | Path) -> dict[str, float]:
-    return dict(json.loads(output_of([PROBE, *words])))
+def probe(
+    kind: str, target: str | Path, events: int, producers: int = 1, size: int = 200
+) -> dict[str, float]:
+    return dict(json.loads(output_of([PROBE, kind, target, str(events), str(producers), str(size)])))
 
 
 def until(condition: Callable[[], object]) -> None:
@@ -124,13 +133,13 @@ def one_route(stream: dict[str, Any] | None = None, **keys: Any) -> dict[str, An
     return {"streams": {"s": stream or {}}, "routes": {"r": {"from": "s", **keys}}}
 
 
-@contextlib.contextmanager
-def redis() -> Iterator[Path]:
-    """Syncs every write, and never stops to rewrite its log. Yields its socket."""
-    with Site({}) as site, tempfile.TemporaryDirectory() as short:
-        socket = Path(short) / "socket"
-        settings = "--port 0 --appendonly yes --appendfsync always --auto-aof-rewrite-percentage 0"
-        command: Words = ["redis-server", *settings.split(), "--save", "", "--unixsocket", socket]
-        with running(command, cwd=site.folder, stdout=subprocess.DEVNULL):
-            until(socket.exists)
-            yield socket
+def handler_rate(topology: dict[str, Any], events: int, producers: int = 1, size: int = 200) -> float:
+    with Site(topology) as site:
+        return probe("handler", site.file, events, producers, size)["both"]
+
+
+def processor_seconds(pid: int) -> float:
+    """Of all its threads, and finer than the ticks in `stat`."""
+    return (
+        sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )

@@ -44,9 +44,9 @@ class Publisher {
       arguments_.whole ? read_whole() : read_lines();
       finish_storing();
     } catch (const StoreError& error) {
-      throw Error{fmt::format("{}{}; {}",
-                              signals_.stopped() ? "stopped by " + signals_.cause() + ": " : "",
-                              error.what(), how_far())};
+      throw Error{fmt::format(
+          "{}{}; {}", signals_.stopped() ? "stopped by " + signals_.cause() + ": " : "",
+          error.what(), how_far(dynamic_cast<const store::Unanswered*>(&error) == nullptr))};
     }
     progress_.clear();
     if (!at_end_) throw Error{fmt::format("stopped by {}; {}", signals_.cause(), how_far())};
@@ -146,7 +146,9 @@ class Publisher {
                    status.st_size > 0 ? std::optional{fraction} : std::nullopt);
   }
 
-  [[nodiscard]] std::string how_far() const {
+  [[nodiscard]] std::string how_far(bool is_certain = true) const {
+    if (!is_certain)
+      return fmt::format("the first {} lines were published for certain", lines_stored_);
     if (lines_stored_ == 0) return "nothing was published";
     return fmt::format("lines 1 to {} were published, and the rest were not", lines_stored_);
   }

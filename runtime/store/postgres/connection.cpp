@@ -142,7 +142,11 @@ Connection::Connection(const Address& address, const Wait& wait) : name_{address
     return connect_blocking(url);
   }};
   auto connected = task.get_future();
-  std::thread{std::move(task)}.detach();
+  try {
+    std::thread{std::move(task)}.detach();
+  } catch (const std::system_error& error) {
+    throw Broken{std::string{"no thread to connect with: "} + error.what()};
+  }
   const Wait for_all_hosts{std::max<Duration>(wait.silence, std::chrono::seconds{10}),
                            wait.is_hurried};
   for (const auto began = system::steady_now();
@@ -154,8 +158,12 @@ Connection::Connection(const Address& address, const Wait& wait) : name_{address
     throw Broken{one_line(PQerrorMessage(handle_.get()))};
   if (PQserverVersion(handle_.get()) < oldest_server) throw Broken{"it is older than version 14"};
   PQsetnonblocking(handle_.get(), 1);
-  PQsetNoticeProcessor(
-      handle_.get(), [](void*, const char*) {}, nullptr);
+  // A wait for a standby that is cancelled ends in success, with only a warning.
+  const auto hear = [](void* is_unreplicated, const PGresult* notice) {
+    const auto source = one_line(PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION));
+    if (source == "SyncRepWaitForLSN") *static_cast<bool*>(is_unreplicated) = true;
+  };
+  PQsetNoticeReceiver(handle_.get(), hear, &is_unreplicated_);
 }
 
 int Connection::fd() const { return PQsocket(handle_.get()); }
@@ -193,7 +201,8 @@ Result Connection::finish(const Wait& wait) {
     }
     std::array<pollfd, 1> socket{{{fd(), static_cast<short>(POLLIN | (unsent * POLLOUT)), 0}}};
     if (unsent >= 0) system::poll_until(socket, system::steady_now() + between_looks);
-    if (unsent < 0 || (socket[0].revents != 0 && PQconsumeInput(handle_.get()) == 0)) {
+    // Even if the socket is quiet, since TLS may be holding bytes back.
+    if (unsent < 0 || PQconsumeInput(handle_.get()) == 0) {
       throw Broken{one_line(PQerrorMessage(handle_.get()))};
     }
     if (socket[0].revents != 0) last_sign = system::steady_now();
@@ -202,6 +211,7 @@ Result Connection::finish(const Wait& wait) {
 }
 
 void Connection::check(const Result& result) const {
+  if (is_unreplicated_) throw Broken{"it gave up waiting for its standby"};
   if (PQresultStatus(result.get()) != PGRES_FATAL_ERROR) return;
   const auto state = one_line(PQresultErrorField(result.get(), PG_DIAG_SQLSTATE));
   const auto message = one_line(PQresultErrorField(result.get(), PG_DIAG_MESSAGE_PRIMARY));

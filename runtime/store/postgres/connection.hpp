@@ -70,6 +70,8 @@ class Refused : public StoreError {
 class Connection {
  public:
   Connection(const Address& address, const Wait& wait);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
   Result run(const std::string& sql, const sql::Values& values, const Wait& wait);
   /// Several statements, as one transaction.
@@ -85,6 +87,7 @@ class Connection {
   void check(const Result& result) const;
 
   std::string name_;
+  bool is_unreplicated_ = false;
   std::shared_ptr<pg_conn> handle_;
 };
 

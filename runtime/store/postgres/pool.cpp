@@ -48,7 +48,7 @@ Result Pool::write(const std::string& sql, const sql::Values& values, bool is_sl
   try {
     return run(sql, values, {is_slow ? slow_statement : wait_.silence, wait_.is_hurried});
   } catch (const Broken& broken) {
-    throw Unanswered{describe(broken) + "; the last write may or may not have been stored"};
+    throw LostAnswer{describe(broken) + "; the last write may or may not have been stored"};
   }
 }
 
@@ -57,7 +57,7 @@ void Pool::alone(const Work& work) {
   try {
     work(*connection, {slow_statement, wait_.is_hurried});
   } catch (const Broken& broken) {
-    throw Unanswered{describe(broken)};
+    throw LostAnswer{describe(broken)};
   }
 }
 

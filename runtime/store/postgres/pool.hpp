@@ -24,9 +24,9 @@ class Pool final : public sql::Database {
 
   /// For a statement that may be run twice. Throws Unreachable.
   Result read(const std::string& sql, const sql::Values& values = {});
-  /// Throws Unreachable or Unanswered. `is_slow` allows for work on all the rows of a route.
+  /// Throws Unreachable or LostAnswer. `is_slow` allows for work on all the rows of a route.
   Result write(const std::string& sql, const sql::Values& values, bool is_slow = false);
-  /// Lends `work` a connection of its own, which is then closed. Throws Unanswered.
+  /// Lends `work` a connection of its own, which is then closed. Throws LostAnswer.
   void alone(const Work& work);
 
   void select(const char* sql, const sql::Values& values, const Visit& visit, bool paged) override;

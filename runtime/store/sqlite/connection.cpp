@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
-#include "spillway/error.hpp"
+#include "store/store.hpp"
 #include "system/fd.hpp"
 
 namespace spillway::store::sqlite {
@@ -106,6 +106,10 @@ bool Connection::has_moved() const {
 }
 
 void Connection::fail() const {
+  // What was written may yet be found after a crash.
+  if (sqlite3_extended_errcode(handle_) == SQLITE_IOERR_FSYNC) {
+    throw Unanswered{path_ + ": disk I/O error; the last write may or may not have been stored"};
+  }
   switch (sqlite3_errcode(handle_)) {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL: throw StoreBusy{path_ + " is locked by another process"};

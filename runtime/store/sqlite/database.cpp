@@ -36,10 +36,14 @@ std::unique_ptr<Connection> Database::connect(bool create, const system::Deadlin
                   "PRAGMA journal_size_limit = {}; PRAGMA wal_autocheckpoint = {}",
                   create ? -2048 : -512, 16 << 20, (4 << 20) / layout_.page_size));
   if (version == 0) {
-    connection->script(fmt::format(
-        "PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-        "BEGIN IMMEDIATE; {}; PRAGMA user_version = {}; COMMIT",
-        layout_.page_size, layout_.schema, format_version));
+    connection->script(
+        fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL", layout_.page_size));
+    if (auto mode = connection->query("PRAGMA journal_mode = WAL");
+        !mode.next() || mode.bytes(0) != "wal") {
+      throw StoreError{file_.string() + " is on a file system that cannot share a write-ahead log"};
+    }
+    connection->script(fmt::format("BEGIN IMMEDIATE; {}; PRAGMA user_version = {}; COMMIT",
+                                   layout_.schema, format_version));
   }
   return connection;
 }
@@ -127,9 +131,9 @@ void Database::lead(Job& own, const system::Deadline& deadline,
   try {
     lock_writer(deadline);
     const WriterLock held{writer_mutex_, *lock_file_};
-    if (std::exchange(syncs_, sync) != sync) {
+    if (syncs_ != sync)
       writer_->script(sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
-    }
+    syncs_ = sync;
     writer_->run("BEGIN IMMEDIATE");
     lock.lock();
     group.clear();

@@ -71,6 +71,11 @@ Appended append_to(Connection& db, const Append& append) {
     return db.run("INSERT OR IGNORE INTO ids VALUES (?)", id) == 1;
   });
   Appended appended = append.due ? add_delayed(db, packed, *append.due) : add_chunks(db, packed);
+  // The originals may be in the log of a process that was killed before it synced. Only a commit
+  // that changes a page syncs.
+  if (appended.stored == 0 && !duplicates.empty()) {
+    for (const int step : {1, -1}) db.run("UPDATE totals SET delayed = delayed + ?", step);
+  }
   appended.duplicates = duplicates.size();
   appended.left_out = std::move(duplicates);
   return appended;
