@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "actors/context.hpp"
+#include "driver/joint_append.hpp"
 #include "spillway/runtime.hpp"
 
 namespace spillway {
@@ -26,6 +27,13 @@ class Runtime::Internals {
 
   [[nodiscard]] actors::TopologyPointer topology() { return topology_.get(); }
   [[nodiscard]] store::Store& store() { return *store_; }
+  [[nodiscard]] driver::JointAppender& appender(const std::string& stream) {
+    return *appenders_.with([&](auto& all) {
+      const auto at = all.find(stream);
+      return &(at != all.end() ? at : all.try_emplace(stream, store_->stream(stream)).first)
+                  ->second;
+    });
+  }
   [[nodiscard]] system::Log& log() { return log_; }
   [[nodiscard]] actors::Board& board() { return board_; }
   [[nodiscard]] bool is_running() const { return phase_ == Phase::running; }
@@ -49,6 +57,7 @@ class Runtime::Internals {
   actors::Guarded<actors::TopologyPointer> topology_;
   system::Log log_{options_.log_as_json, options_.log};
   std::unique_ptr<store::Store> store_;
+  actors::Guarded<std::map<std::string, driver::JointAppender>> appenders_;
   actors::Board board_{log_};
   std::optional<driver::SharedLimits> limits_;
   actors::Guarded<std::map<std::string, actors::Wiring>> routes_;

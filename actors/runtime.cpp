@@ -4,6 +4,7 @@
 
 #include "actors/internals.hpp"
 #include "driver/publish.hpp"
+#include "driver/retention.hpp"
 #include "driver/visit.hpp"
 #include "ingest/intake.hpp"
 #include "inspect/collect.hpp"
@@ -44,8 +45,13 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
   if (batch.empty()) return {};
   store::Append append{.packed = batch.packed};
   if (options.delay > Duration::zero()) append.due = system::wall_now() + options.delay;
-  const auto appended = driver::publish(internals.store().stream(stream), spec, append,
-                                        system::Deadline{options.deadline});
+  // A large batch gains nothing from company, and would have to be copied for it.
+  const bool joins = size <= 16 * text::kib && !append.due && !driver::has_caps(spec);
+  const auto appended = joins ? internals.appender(stream).append(
+                                    {batch.packed, static_cast<std::uint32_t>(events.size())},
+                                    system::steady_now() + options.deadline)
+                              : driver::publish(internals.store().stream(stream), spec, append,
+                                                system::Deadline{options.deadline});
   return {appended.stored > 0 ? appended.first : 0, appended.stored, appended.duplicates};
 }
 

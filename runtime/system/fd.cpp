@@ -52,9 +52,7 @@ void sync_path(const std::filesystem::path& path) {
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
   const auto draft = std::filesystem::path{path} += ".new";
-  for (const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC); !content.empty();) {
-    if (!write_some(file.get(), content)) fail("cannot write " + draft.string());
-  }
+  write_all(open_file(draft, O_WRONLY | O_CREAT | O_TRUNC).get(), content, draft);
   sync_path(draft);
   rename(draft, path);
   sync_path(path.parent_path());
@@ -94,10 +92,17 @@ void Wakeup::clear() const {
   ::eventfd_read(fd(), &count);
 }
 
-void write_all(int fd, std::string_view bytes, const std::filesystem::path& path) {
+bool write_all(int fd, std::string_view bytes) {
+  std::array<pollfd, 1> writable{{{fd, POLLOUT, 0}}};
   while (!bytes.empty()) {
-    if (!write_some(fd, bytes)) fail("cannot write " + path.string());
+    if (!write_some(fd, bytes)) return false;
+    if (!bytes.empty()) poll_until(writable, no_deadline);
   }
+  return true;
+}
+
+void write_all(int fd, std::string_view bytes, const std::filesystem::path& path) {
+  if (!write_all(fd, bytes)) fail("cannot write " + path.string());
 }
 
 void Wakeup::wait(Instant deadline) const {

@@ -60,6 +60,8 @@ std::optional<std::string_view> read_some(int fd, std::span<char> buffer);
 /// Writes what fits now, and takes it off `bytes`. False if the reader has gone.
 bool write_some(int fd, std::string_view& bytes);
 
+/// Waits for room for as long as it takes. False if the reader has gone.
+bool write_all(int fd, std::string_view bytes);
 /// For a file, which is named in an error.
 void write_all(int fd, std::string_view bytes, const std::filesystem::path& path);
 

@@ -19,10 +19,7 @@ namespace {
 constexpr std::size_t queue_limit = 256 * text::kib;
 constexpr Duration log_patience = std::chrono::milliseconds{250};
 
-void write_to_stderr(std::string_view lines) {
-  std::array<pollfd, 1> writable{{{STDERR_FILENO, POLLOUT, 0}}};
-  while (write_some(STDERR_FILENO, lines) && !lines.empty()) poll_until(writable, no_deadline);
-}
+void write_to_stderr(std::string_view lines) { write_all(STDERR_FILENO, lines); }
 
 std::string log_line(const Notice& notice, bool as_json) {
   if (as_json) return notice_json(notice) + '\n';

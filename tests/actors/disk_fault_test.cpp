@@ -11,6 +11,10 @@ struct DiskFault {
   std::atomic<int> FaultyDisk::*what;
   int error;
   const char* named_as;
+
+  friend std::ostream& operator<<(std::ostream& out, const DiskFault& fault) {
+    return out << fault.error;
+  }
 };
 
 class FailingDisk : public ::testing::TestWithParam<DiskFault> {};
@@ -19,8 +23,7 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(DiskFault{&FaultyDisk::write_error, SQLITE_FULL, "disk is full"},
                       DiskFault{&FaultyDisk::write_error, SQLITE_IOERR_WRITE, "I/O error"},
                       DiskFault{&FaultyDisk::sync_error, SQLITE_IOERR_FSYNC, "I/O error"},
-                      DiskFault{&FaultyDisk::read_error, SQLITE_IOERR_READ, "I/O error"}),
-    [](const auto& each) { return std::to_string(each.param.error); });
+                      DiskFault{&FaultyDisk::read_error, SQLITE_IOERR_READ, "I/O error"}));
 
 TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
   const TemporaryFolder folder;

@@ -15,21 +15,9 @@
 #include "text/units.hpp"
 
 namespace spillway::tools {
-namespace {
-
-bool write_all(int fd, std::string_view text) {
-  std::array<pollfd, 1> writable{{{fd, POLLOUT, 0}}};
-  while (!text.empty()) {
-    if (!system::write_some(fd, text)) return false;
-    if (!text.empty()) system::poll_until(writable, system::no_deadline);
-  }
-  return true;
-}
-
-}  // namespace
 
 void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text)) system::fail("cannot write to standard output");
+  if (!system::write_all(STDOUT_FILENO, text)) system::fail("cannot write to standard output");
 }
 
 void print_line(std::string_view text) { print(std::string{text} + '\n'); }
@@ -37,8 +25,8 @@ void print_line(std::string_view text) { print(std::string{text} + '\n'); }
 void complain(std::string_view message) {
   std::istringstream lines{std::string{message}};
   for (std::string line; std::getline(lines, line);) {
-    write_all(STDERR_FILENO,
-              fmt::format("{}: {}\n", program_invocation_short_name, text::printable(line)));
+    system::write_all(STDERR_FILENO, fmt::format("{}: {}\n", program_invocation_short_name,
+                                                 text::printable(line)));
   }
 }
 
@@ -85,11 +73,11 @@ void ProgressLine::show(const std::string& what, std::uint64_t count,
     const std::chrono::seconds left{std::llround(seconds * (1 - *fraction) / *fraction)};
     line += fmt::format(", {:.0f}%, about {} left", *fraction * 100, text::format_duration(left));
   }
-  shown_ = write_all(STDERR_FILENO, line + '\r');
+  shown_ = system::write_all(STDERR_FILENO, line + '\r');
 }
 
 void ProgressLine::clear() {
-  if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\033[K");
+  if (std::exchange(shown_, false)) system::write_all(STDERR_FILENO, "\033[K");
 }
 
 }  // namespace spillway::tools

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "driver/joint_append.hpp"
+
 namespace spillway::http {
 
 StreamWriter::StreamWriter(store::Store& store, std::string stream)
@@ -32,30 +34,26 @@ void StreamWriter::run(const std::stop_token& stop) {
 }
 
 void StreamWriter::write(std::span<Job> jobs) {
-  std::string packed;
-  for (const Job& job : jobs) packed += job.batch.packed;
-  store::Appended appended;
+  std::vector<driver::Share> shares;
+  shares.reserve(jobs.size());
+  for (const Job& job : jobs) shares.push_back({job.batch.packed, job.count});
+  std::vector<driver::Share*> all;
+  all.reserve(jobs.size());
+  for (driver::Share& share : shares) all.push_back(&share);
   try {
-    appended = store_.stream(stream_).append({.packed = packed, .due = jobs[0].due},
-                                             store_.patience().deadline());
+    driver::append_jointly(store_.stream(stream_), all, jobs[0].due, store_.patience().deadline());
   } catch (const std::exception& error) {
     const bool is_unknown = dynamic_cast<const store::Unanswered*>(&error) != nullptr;
     const auto why = (is_unknown ? "" : "not stored: ") + std::string{error.what()};
     for (Job& job : jobs) job.respond(error_response(503, why));
     return;
   }
-  auto left_out = appended.left_out.begin();
-  std::uint32_t end = 0;
-  for (Job& job : jobs) {
-    end += job.count;
-    const auto next = std::lower_bound(left_out, appended.left_out.end(), end);
-    const auto duplicates = static_cast<std::uint32_t>(next - std::exchange(left_out, next));
-    const auto stored = job.count - duplicates;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    const store::Appended& own = shares[i].appended;
     const auto event =
-        stored == 0 || job.due ? "null" : fmt::format(R"("{}:{}")", stream_, appended.first);
-    appended.first += stored;
-    job.respond({200, fmt::format("{{\"published\":{},\"duplicates\":{},\"event\":{}}}\n", stored,
-                                  duplicates, event)});
+        own.stored == 0 || own.first == 0 ? "null" : fmt::format(R"("{}:{}")", stream_, own.first);
+    jobs[i].respond({200, fmt::format("{{\"published\":{},\"duplicates\":{},\"event\":{}}}\n",
+                                      own.stored, own.duplicates, event)});
   }
 }
 
