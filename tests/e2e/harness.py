@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SPILLWAY_BIN", ROOT / "build/release/bin"))
 WORKER = f"{sys.executable}, -SI, {Path(__file__).with_name('worker.py')}"
+# A serve child that emits each event just as it came.
+PASS_ON = r"""exec sed -u 's/^{"id":\("[0-9]*"\).*"data":\(.*\)}$/{"id":\1,"status":"done","emit":[\2]}/' """
 
 
 def until(condition, seconds=30):

@@ -1,6 +1,7 @@
 """What a released version stored must open in every later one.
 
-Each folder in tests/samples is one format. Run this file as a program to store today's; never change an old one.
+Each folder in tests/samples is one format. Run this file as a program to store today's;
+never change an old one.
 """
 import json
 import lzma
@@ -28,7 +29,8 @@ TOPOLOGY = """
       p: {from: s, pull: true, order: none, timeout: 36500d}
     limits: {l: {count: 1000, per: 1s}}
     jobs:
-      j: {pins: {keep: [cat, keep]}, exec: 'touch held; until [ -e go ]; do sleep 0.01; done; cp "$SPILLWAY_PINS/keep" seen',
+      j: {pins: {keep: [cat, keep]},
+          exec: 'touch held; until [ -e go ]; do sleep 0.01; done; cp "$SPILLWAY_PINS/keep" seen',
           run_timeout: 36500d}
 """
 
@@ -38,8 +40,16 @@ def fill(site):
     (site.folder / "followed.jsonl").write_text("1\n2\n")
     (site.folder / "keep").write_text("pinned\n")
     site.write(TOPOLOGY).publish(
-        [{"n": "done", "emit": ["é"]}, {"n": "dead", "do": "rejected"}, {"n": "retrying", "k": "a", "do": "fail", "times": 1},
-         {"n": "behind", "k": "a"}, "unreadable", {"n": "claimed", "do": "wait"}], code=3)
+        [
+            {"n": "done", "emit": ["é"]},
+            {"n": "dead", "do": "rejected"},
+            {"n": "retrying", "k": "a", "do": "fail", "times": 1},
+            {"n": "behind", "k": "a"},
+            "unreadable",
+            {"n": "claimed", "do": "wait"},
+        ],
+        code=3,
+    )
     site.publish([{"n": "delayed"}], "--delay", "36500d")
     runtime = site.start()
     asking = site.background("job run", "j")
@@ -66,8 +76,15 @@ def check(site, sample):
     site.call("ack", "p", 1)
     site.reaches(done=4, dead=1, backlog=0, orphaned=1)
     site.reaches("j", done=1)
-    assert [(line["n"], line["attempt"]) for line in site.trace() if line["key"]] == [("retrying", 2), ("behind", 1)]
-    assert (site.text("seen"), site.read("out"), site.route("p")["done"]) == ("pinned\n", [json.dumps("é")], 1)
+    assert [(line["n"], line["attempt"]) for line in site.trace() if line["key"]] == [
+        ("retrying", 2),
+        ("behind", 1),
+    ]
+    assert (site.text("seen"), site.read("out"), site.route("p")["done"]) == (
+        "pinned\n",
+        [json.dumps("é")],
+        1,
+    )
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
@@ -80,8 +97,12 @@ def test_a_stored_data_folder_opens(site, sample):
 def test_a_stored_database_opens(site, postgres, sample):
     site.database = postgres.new_database()
     dump = lzma.decompress((sample / "postgres.sql.xz").read_bytes())
-    subprocess.run([postgres.programs / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", site.database], input=dump,
-                   check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [postgres.programs / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", site.database],
+        input=dump,
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     check(site, sample)
 
 
@@ -93,14 +114,18 @@ def store_sample(sample):
     with tempfile.TemporaryDirectory() as folder, Postgres() as server:
         site = Site(Path(folder))
         fill(site)
-        (sample / "shown.json").write_text(json.dumps([site.read(), site.call("token").out, site.dead()], indent=1) + "\n")
+        (sample / "shown.json").write_text(
+            json.dumps([site.read(), site.call("token").out, site.dead()], indent=1) + "\n"
+        )
         site.call("backup", "copy")
         with tarfile.open(sample / "data.tar.xz", "w:xz") as archive:
             archive.add(site.folder / "copy", ".")
         site.database = server.url()
         site.write(TOPOLOGY).call("import")
         dump = server.call("pg_dump", "-O", "-n", "spillway", server.url())
-        statements = "".join(line for line in dump.splitlines(True) if not line.startswith(("\\restrict", "\\unrestrict")))
+        statements = "".join(
+            line for line in dump.splitlines(True) if not line.startswith(("\\restrict", "\\unrestrict"))
+        )
         (sample / "postgres.sql.xz").write_bytes(lzma.compress(statements.encode()))
 
 

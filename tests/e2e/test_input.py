@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from harness import until
+from harness import PASS_ON, until
 
 TOPOLOGY = """\
 # Grüße, 世界
@@ -20,10 +20,12 @@ routes:
       echo "$GREETING" \\
         "$(cat)" >> got
 """
-SAVED = {"bom": lambda text: "\ufeff" + text,
-         "crlf": lambda text: text.replace("\n", "\r\n"),
-         "blank lines": lambda text: "\n\n" + text + "\n \n",
-         "no last newline": str.rstrip}
+SAVED = {
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "blank lines": lambda text: "\n\n" + text + "\n \n",
+    "no last newline": str.rstrip,
+}
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -42,28 +44,37 @@ def test_a_topology_and_a_followed_file_as_people_save_them(site, way):
 
 def test_a_followed_json_file_needs_no_last_newline(site):
     site.route_of("exec: ['true']", "{follow: f}")
-    for more in ('{"a":1}\n{"a":', '2}', '\r\nbad\n'):
+    for more in ('{"a":1}\n{"a":', "2}", "\r\nbad\n"):
         with open(site.folder / "f", "a") as file:
             file.write(more)
         site.drain(code=None)
-        assert site.read() == ['{"a":1}', '{"a":2}'][:1 if more.endswith(":") else 2]
+        assert site.read() == ['{"a":1}', '{"a":2}'][: 1 if more.endswith(":") else 2]
     assert site.dead()[0]["error"].startswith("f:3:")
 
 
-@pytest.mark.parametrize("saved, cause", [
-    (TOPOLOGY.encode("utf-16"), "UTF-16"),
-    (TOPOLOGY.encode("utf-16-le"), "UTF-16"),
-    (TOPOLOGY.replace("    from", "\tfrom").encode(), "tab"),
-    (TOPOLOGY.replace("  s:", "\ts:").encode(), "tab"),
-    ("streams: {s: {follow: é}}".encode("latin-1"), "UTF-8")])
+@pytest.mark.parametrize(
+    "saved, cause",
+    [
+        (TOPOLOGY.encode("utf-16"), "UTF-16"),
+        (TOPOLOGY.encode("utf-16-le"), "UTF-16"),
+        (TOPOLOGY.replace("    from", "\tfrom").encode(), "tab"),
+        (TOPOLOGY.replace("  s:", "\ts:").encode(), "tab"),
+        ("streams: {s: {follow: é}}".encode("latin-1"), "UTF-8"),
+    ],
+)
 def test_a_topology_of_the_wrong_form_gets_one_message(site, saved, cause):
     site.file.write_bytes(saved)
     said = site.call("check", code=2).err
     assert cause in said and len(said.splitlines()) == 1
 
 
-@pytest.mark.parametrize("saved, cause", [('{"a":1}\n{"a":2}\n'.encode("utf-16"), "UTF-16"),
-                                          (json.dumps([{"a": 1}, 2], indent=2).encode() + b"\n", "JSON array")])
+@pytest.mark.parametrize(
+    "saved, cause",
+    [
+        ('{"a":1}\n{"a":2}\n'.encode("utf-16"), "UTF-16"),
+        (json.dumps([{"a": 1}, 2], indent=2).encode() + b"\n", "JSON array"),
+    ],
+)
 def test_a_followed_file_of_the_wrong_form_gets_one_message(site, saved, cause):
     (site.folder / "f").write_bytes(saved)
     runtime = site.route_of("exec: ['true']", "{follow: f}").start()
@@ -73,7 +84,7 @@ def test_a_followed_file_of_the_wrong_form_gets_one_message(site, saved, cause):
 
 
 def test_numbers_pass_through_serve_and_output_digit_for_digit(site):
-    site.script("child", """exec sed -u 's/^{"id":\\("[0-9]*"\\).*"data":\\(.*\\)}$/{"id":\\1,"status":"done","emit":[\\2]}/'""")
+    site.script("child", PASS_ON)
     event = '{"big":123456789012345678901234567890,"exact":0.10000000000000000001,"far":1.10e400}'
     site.route_of("serve: [./child], to: out", "{}\n  out: {}").publish([event])
     site.drain()
@@ -95,12 +106,16 @@ def routes(count):
     return "streams: {s: {}}\nroutes:\n" + "".join(f"  r{n}: {{from: s, pull: true}}\n" for n in range(count))
 
 
-@pytest.mark.parametrize("make, cause", [
-    (lambda: "# " + "x" * (5 << 20), "4MiB"),
-    (aliases, "alias"),
-    (lambda: "x-deep: " + "[" * 100_000, "nested"),
-    (lambda: routes(10_001), "10000"),
-    (lambda: "streams: {s: {}}\nroutes: {r: {from: s, exec: [x], concurrency: 4097}}", "4096")])
+@pytest.mark.parametrize(
+    "make, cause",
+    [
+        (lambda: "# " + "x" * (5 << 20), "4MiB"),
+        (aliases, "alias"),
+        (lambda: "x-deep: " + "[" * 100_000, "nested"),
+        (lambda: routes(10_001), "10000"),
+        (lambda: "streams: {s: {}}\nroutes: {r: {from: s, exec: [x], concurrency: 4097}}", "4096"),
+    ],
+)
 def test_a_topology_past_a_limit_is_refused_quickly(site, make, cause):
     site.file.write_text(make())
     assert cause in site.call("check", code=2, preexec_fn=capped).err
@@ -111,10 +126,14 @@ def test_a_topology_just_inside_its_limits_is_read(site):
     site.call("check", preexec_fn=capped)
 
 
-@pytest.mark.parametrize("make, cause", [
-    (lambda: b'"' + b"x" * (500 << 20) + b'"', "max_event_size"),
-    (lambda: b"[" * 1_000_000 + b"]" * 1_000_000, "nested"),
-    (lambda: json.dumps({"k": "x" * 1025}).encode(), "1024 bytes")])
+@pytest.mark.parametrize(
+    "make, cause",
+    [
+        (lambda: b'"' + b"x" * (500 << 20) + b'"', "max_event_size"),
+        (lambda: b"[" * 1_000_000 + b"]" * 1_000_000, "nested"),
+        (lambda: json.dumps({"k": "x" * 1025}).encode(), "1024 bytes"),
+    ],
+)
 def test_an_event_past_a_limit_is_set_aside_and_the_next_goes_in(site, make, cause):
     site.route_of("exec: ['true']", "{key: /k}")
     assert cause in site.call("publish", "s", stdin=b"1\n" + make() + b"\n2\n", code=3, preexec_fn=capped).err

@@ -6,8 +6,15 @@ from collections import Counter
 
 import pytest
 
-from fleet import (SERVE, assert_keys_started_in_order, assert_output_is_once_and_in_order, keyed,
-                   lead_of, start_node, start_three)
+from fleet import (
+    SERVE,
+    assert_keys_started_in_order,
+    assert_output_is_once_and_in_order,
+    keyed,
+    lead_of,
+    start_node,
+    start_three,
+)
 from harness import ROOT, Mock, is_alive, numbered, until
 
 KEYED = "{key: /k}\n  out: {}"
@@ -119,11 +126,14 @@ def test_a_frozen_nodes_children_die_before_its_events_run_elsewhere(site, role)
 
 @pytest.mark.parametrize("role", ["lead", "helper"])
 def test_a_thawed_nodes_late_result_is_refused(site, role):
-    site.script("work", """
+    site.script(
+        "work",
+        """
         echo "$NODE" >> started
         until [ -e go ]; do sleep 0.01; done
         echo "\\"$NODE\\""
-    """)
+    """,
+    )
     site.route_of("exec: [./work], concurrency: 1, to: out", "{}\n  out: {}", "lease: 2s")
     nodes = start_three(site)
     name = victim_of(site, role)
@@ -149,14 +159,16 @@ def test_two_live_nodes_cannot_share_a_name(site):
 
 def test_three_nodes_share_one_limit_through_a_change_of_lead(site):
     mock = Mock(site, "--count", "40", "--per", "1")
-    site.write(f"""
-        streams: {{s: {{format: text}}}}
+    site.write(
+        """
+        streams: {s: {format: text}}
         routes:
-          r: &fetch {{from: s, limit: api, exec: [./fetch, "{{{{}}}}"], concurrency: 1}}
+          r: &fetch {from: s, limit: api, exec: [./fetch], concurrency: 1}
           q: *fetch
-        limits: {{api: {{count: 40, per: 1s}}}}
-    """)
-    site.script("fetch", f'echo $NODE >> nodes; curl -sS -X DELETE {mock.url}/tags/any; exec sleep 0.1')
+        limits: {api: {count: 40, per: 1s}}
+    """
+    )
+    site.script("fetch", f"echo $NODE >> nodes; curl -sS -X DELETE {mock.url}/tags/any; exec sleep 0.1")
     nodes = start_three(site)
     site.publish(map(str, range(100)))
     until(lambda: site.route()["done"] > 40)
@@ -197,7 +209,10 @@ def test_each_slot_of_a_schedule_runs_once(site):
     assert job["runs"] <= (time.monotonic() - began) / 0.3 + 1
     numbers = [run["number"] for run in job["history"]]
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    assert len(site.text("slots").split()) <= route["done"] + route["orphaned"] and route["done"] <= job["runs"] + 1
+    assert (
+        len(site.text("slots").split()) <= route["done"] + route["orphaned"]
+        and route["done"] <= job["runs"] + 1
+    )
 
 
 def test_a_run_goes_on_with_its_pins_on_another_node(site):
@@ -242,8 +257,11 @@ def test_the_walk_through_in_the_manual_works(site):
     page = (ROOT / "docs/nodes.md").read_text()
     site.file.write_text(page.split("```yaml\n")[1].split("```")[0])
     path = f"{site.command('run')[0].parent}:{os.environ['PATH']}"
-    script = site.spawn(["bash", "-ec", page.split("```sh\n")[1].split("```")[0].replace("fleet.yaml", "topology.yaml")],
-                        env={**os.environ, "PATH": path, "DATABASE_URL": site.database})
+    steps = page.split("```sh\n")[1].split("```")[0].replace("fleet.yaml", "topology.yaml")
+    script = site.spawn(
+        ["bash", "-ec", "trap 'kill $(jobs -p) || true' EXIT\n" + steps],
+        env={**os.environ, "PATH": path, "DATABASE_URL": site.database},
+    )
     assert script.wait(60) == 0, script.log()
     assert "Running on 3 of 3 nodes" in script.out.read_text()
 

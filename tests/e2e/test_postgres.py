@@ -75,7 +75,9 @@ def test_a_server_that_freezes_past_the_lease_costs_no_node_its_claims(site, pos
         for pid in filter(is_alive, server):
             os.kill(pid, how)
         lease_ends = time.monotonic() + 2.5
-        until(lambda: all("lease_lapsed" in n.log() for n in nodes.values()) and time.monotonic() > lease_ends)
+        until(
+            lambda: all("lease_lapsed" in n.log() for n in nodes.values()) and time.monotonic() > lease_ends
+        )
     site.reaches(done=600)
     assert_nothing_was_charged(site)
 
@@ -113,13 +115,21 @@ def test_a_node_that_is_cut_off_stops_its_children_and_heeds_sigterm(site, proxy
     assert command.wait(30) == 1 and "cannot connect to PostgreSQL" in command.log()
 
 
-@pytest.mark.parametrize("change, cause, code", [
-    (lambda url, server: url.replace(server.password, "hunter2"), "password authentication failed", 1),
-    (lambda url, server: url + "x", "does not exist", 1),
-    (lambda url, server: url.replace(f":{server.port}/", f":{server.closed_port}/"), "Connection refused", 1),
-    (lambda url, server: url.replace(server.password, "hunter2%zz"), "no valid PostgreSQL URL", 2),
-    (lambda url, server: url.replace(server.password, "hunter2/hunter2"), "written as %40 or %2F", 2),
-    (lambda url, server: url.replace(server.password, "a@hunter2"), "written as %40 or %2F", 2)])
+@pytest.mark.parametrize(
+    "change, cause, code",
+    [
+        (lambda url, server: url.replace(server.password, "hunter2"), "password authentication failed", 1),
+        (lambda url, server: url + "x", "does not exist", 1),
+        (
+            lambda url, server: url.replace(f":{server.port}/", f":{server.closed_port}/"),
+            "Connection refused",
+            1,
+        ),
+        (lambda url, server: url.replace(server.password, "hunter2%zz"), "no valid PostgreSQL URL", 2),
+        (lambda url, server: url.replace(server.password, "hunter2/hunter2"), "written as %40 or %2F", 2),
+        (lambda url, server: url.replace(server.password, "a@hunter2"), "written as %40 or %2F", 2),
+    ],
+)
 def test_a_bad_address_gets_a_clear_error_without_the_password(site, postgres, change, cause, code):
     closed = Proxy(postgres.port)
     closed.close()
@@ -143,25 +153,39 @@ def test_sql_publishes_with_its_transaction(site, postgres):
     left_open = site.spawn(psql, stdin=subprocess.PIPE, text=True, bufsize=1)
     print("""BEGIN; SELECT 'sent', spillway.publish('s', '{"n":"slow"}');""", file=left_open.stdin)
     until(left_open.out.read_text)
-    postgres.sql("""BEGIN; SELECT spillway.publish('s', '{"n":"undone"}'); ROLLBACK;
+    postgres.sql(
+        """BEGIN; SELECT spillway.publish('s', '{"n":"undone"}'); ROLLBACK;
         SELECT spillway.publish('s', jsonb_build_object('n', n % 2, 'k', 'a')) FROM generate_series(0, 3) n;
-        SELECT spillway.publish('s', '{"n":2}', key => 'b', delay => '0.2s')""", site.database)
+        SELECT spillway.publish('s', '{"n":2}', key => 'b', delay => '0.2s')""",
+        site.database,
+    )
     site.publish([{"n": 3}])
     site.reaches(done=4)
     print("COMMIT;", file=left_open.stdin)
     site.reaches(done=5, backlog=0)
-    assert {line["n"]: line["key"] for line in site.trace()} == {0: "a", 1: "a", 2: "b", 3: None, "slow": None}
+    assert {line["n"]: line["key"] for line in site.trace()} == {
+        0: "a",
+        1: "a",
+        2: "b",
+        3: None,
+        "slow": None,
+    }
 
 
 def test_sql_refuses_a_bad_event_and_needs_no_right_to_the_tables(site, postgres):
     site.route_of(SERVE, "{max_event_size: 1KiB}").call("check")
-    for arguments, cause in (("'t', '1'", "no stream 't'"), ("'s', '{'", "invalid input syntax for type json"),
-                             ("'s', repeat('1', 2000)", "max_event_size"), ("'s', NULL", "is NULL")):
+    for arguments, cause in (
+        ("'t', '1'", "no stream 't'"),
+        ("'s', '{'", "invalid input syntax for type json"),
+        ("'s', repeat('1', 2000)", "max_event_size"),
+        ("'s', NULL", "is NULL"),
+    ):
         with pytest.raises(RuntimeError, match=cause):
             postgres.sql(f"SELECT spillway.publish({arguments})", site.database)
     postgres.sql("CREATE ROLE app; GRANT USAGE ON SCHEMA spillway TO app", site.database)
-    postgres.sql("SET ROLE app; SELECT spillway.publish('s', '{}'), spillway.publish('s', '1e999999')",
-                 site.database)
+    postgres.sql(
+        "SET ROLE app; SELECT spillway.publish('s', '{}'), spillway.publish('s', '1e999999')", site.database
+    )
     with pytest.raises(RuntimeError, match="permission denied"):
         postgres.sql("SET ROLE app; SELECT spillway.leave_fleet(1)", site.database)
     site.call("backup", "copy")
@@ -174,20 +198,40 @@ def stored(site):
     stats = site.stats()
     for route in stats["routes"].values():
         del route["lag_seconds"]
-    return (stats["streams"], stats["routes"], stats["jobs"]["j"]["history"], stats["notices"],
-            site.dead(), site.read(), site.read("f"), site.call("token").out)
+    return (
+        stats["streams"],
+        stats["routes"],
+        stats["jobs"]["j"]["history"],
+        stats["notices"],
+        site.dead(),
+        site.read(),
+        site.read("f"),
+        site.call("token").out,
+    )
 
 
 def test_a_data_folder_moves_in_whole_and_a_backup_comes_out_whole(site):
     def topology(more=""):
-        site.route_of(f"{SERVE}, retry: {{backoff: 1h}}", "{key: /k, id: /n}\n  f: {follow: f.jsonl}",
-                      "  p: {from: s, pull: true}\njobs: {j: {exec: ['true']}}\n" + more)
+        site.route_of(
+            f"{SERVE}, retry: {{backoff: 1h}}",
+            "{key: /k, id: /n}\n  f: {follow: f.jsonl}",
+            "  p: {from: s, pull: true}\njobs: {j: {exec: ['true']}}\n" + more,
+        )
 
     database, site.database = site.database, None
     topology()
     (site.folder / "f.jsonl").write_text("1\n2\n")
-    site.publish([{"n": 0, "do": "rejected"}, {"n": 1, "k": "a", "do": "fail", "times": 1}, {"n": 2, "k": "a"},
-                  {"n": 3}, "no json", {"n": 4, "do": "hang", "times": 1}], code=3)
+    site.publish(
+        [
+            {"n": 0, "do": "rejected"},
+            {"n": 1, "k": "a", "do": "fail", "times": 1},
+            {"n": 2, "k": "a"},
+            {"n": 3},
+            "no json",
+            {"n": 4, "do": "hang", "times": 1},
+        ],
+        code=3,
+    )
     site.publish([{"n": 5}], "--delay", "1h")
     runtime = site.start()
     site.call("job run", "j")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import descendants_of, is_alive, opened_by, stat_of, until
+from harness import PASS_ON, descendants_of, is_alive, opened_by, stat_of, until
 
 KILLS = int(os.environ.get("SPILLWAY_SOAK_KILLS", 40))
 TOPOLOGY = """
@@ -25,7 +25,8 @@ TOPOLOGY = """
       mid: {retention: {keep: 0s}}
       out: {retention: {keep: 0s}}
     routes:
-      r: {from: s, serve: [./pass-on], prefetch: 8, to: mid, retry: &patient {max_orphans: 1000, backoff: 10ms}}
+      r: {from: s, serve: [./pass-on], prefetch: 8, to: mid,
+          retry: &patient {max_orphans: 1000, backoff: 10ms}}
       batches: {from: mid, exec: [cat], batch: 50, to: out, retry: *patient}
       record: {from: out, order: strict, batch: 500, exec: [./record], retry: *patient}
 """
@@ -47,6 +48,7 @@ def name_of(pid):
 @contextlib.contextmanager
 def held(pid):
     """Yields a function that signals this descendant, and never a process that has reused its id."""
+
     def send(how):
         with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(descriptor, how)
@@ -73,7 +75,9 @@ class Producer(threading.Thread):
         while not self.is_done:
             numbers = range(self.acknowledged, self.acknowledged + 200)
             batch.write_text("".join(json.dumps({"n": n, "k": n % 50}) + "\n" for n in numbers))
-            self.process = subprocess.Popen(self.site.command("publish", "s", batch), stdout=subprocess.DEVNULL)
+            self.process = subprocess.Popen(
+                self.site.command("publish", "s", batch), stdout=subprocess.DEVNULL
+            )
             if self.process.wait() == 0:
                 self.acknowledged += 200
             time.sleep(0.04)
@@ -90,8 +94,12 @@ def strike(runtime, producer, targets, chance):
     kind = chance.choice(targets)
     below = descendants_of(runtime.pid)
     keepers = [pid for pid in below if name_of(pid) == "spillway-keeper"]
-    pids = {"runtime": [runtime.pid], "keeper": keepers, "worker": sorted(set(below) - set(keepers)),
-            "publisher": [producer.process.pid]}[kind]
+    pids = {
+        "runtime": [runtime.pid],
+        "keeper": keepers,
+        "worker": sorted(set(below) - set(keepers)),
+        "publisher": [producer.process.pid],
+    }[kind]
     if not pids:
         return None
     with held(chance.choice(pids)) as send:
@@ -102,8 +110,10 @@ def strike(runtime, producer, targets, chance):
         send(signal.SIGCONT)
 
 
-def test_kills_lose_nothing_and_leave_nothing_behind(site, subreaper):
-    site.script("pass-on", r'''exec sed -u 's/^{"id":\("[0-9]*"\).*"data":\(.*\)}$/{"id":\1,"status":"done","emit":[\2]}/' ''')
+def test_kills_lose_nothing_and_leave_nothing_behind(site, subreaper, monkeypatch):
+    # LeakSanitizer stops a process as it ends, and hangs if another does so too.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    site.script("pass-on", PASS_ON)
     site.script("record", '(echo; echo "# $SPILLWAY_EVENT"; cat) >> recorded')
     before = set(descendants_of(os.getpid()))
     runtime = site.write(TOPOLOGY).start()
@@ -115,7 +125,9 @@ def test_kills_lose_nothing_and_leave_nothing_behind(site, subreaper):
             # For the second half one runtime lives on, so that what it leaks would show.
             lives_on = kills.total() >= KILLS / 2
             time.sleep(chance.uniform(0, 0.15))
-            killed = strike(runtime, producer, ["keeper", "worker", "publisher", "runtime"][:4 - lives_on], chance)
+            killed = strike(
+                runtime, producer, ["keeper", "worker", "publisher", "runtime"][: 4 - lives_on], chance
+            )
             kills.update([killed] if killed else [])
             if killed == "runtime":
                 runtime.wait()
@@ -140,7 +152,9 @@ def test_kills_lose_nothing_and_leave_nothing_behind(site, subreaper):
     quarter = len(samples) // 4
     print(f"\n{dict(kills)}; {producer.acknowledged} events")
     for what, slack in (("memory", 8e6), ("descriptors", 30), ("disk", 4e6)):
-        early, late = (statistics.median(sample[what] for sample in part)
-                       for part in (samples[quarter:2 * quarter], samples[-quarter:]))
+        early, late = (
+            statistics.median(sample[what] for sample in part)
+            for part in (samples[quarter:2 * quarter], samples[-quarter:])
+        )
         print(f"{what}: {early:,.0f}, and later {late:,.0f}")
         assert late <= early + slack or "SPILLWAY_SANITIZED" in os.environ

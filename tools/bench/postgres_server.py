@@ -21,7 +21,8 @@ def free_port() -> int:
 class Postgres:
     def __init__(self, **settings: str) -> None:
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        self.programs = Path(debian[-1] if debian else shutil.which("initdb") or "initdb").parent
+        on_path = shutil.which("initdb") or "initdb"
+        self.programs = (debian[-1] if debian else Path(on_path)).parent
         self.folder = Path(tempfile.mkdtemp(prefix="spillway-postgres-"))
         self.port = free_port()
         self.password = secrets.token_hex(8)
@@ -48,7 +49,7 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def call(self, program: str, *arguments: str) -> str:
-        command = [self.programs / program, *arguments]
+        command = [str(self.programs / program), *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **self.user)
         if done.returncode != 0:
             raise RuntimeError(done.stdout + done.stderr)
