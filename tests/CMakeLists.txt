@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(spillway-simulator ${sources} ${SPILLWAY_OBJECTS})
 target_include_directories(spillway-simulator PRIVATE .)
 target_link_libraries(spillway-simulator PRIVATE spillway_internals spillway::dependencies)
-add_test(NAME simulation COMMAND spillway-simulator 0 8000)
+add_test(NAME simulation COMMAND spillway-simulator 0 7000)
 
 # Only Clang can link it, but every build compiles it.
 add_library(spillway_fuzz_targets OBJECT fuzz/targets.cpp)

@@ -36,7 +36,7 @@ bool JointAppender::Waiter::wait_until(system::Instant time) {
   return true;
 }
 
-store::Appended JointAppender::append(Share share, system::Instant deadline) {
+store::Appended JointAppender::append(const Share& share, system::Instant deadline) {
   while (true) {
     Waiter own{share, deadline};
     join(own);

@@ -25,7 +25,7 @@ class JointAppender {
  public:
   explicit JointAppender(store::StreamLog& log) : log_{log} {}
 
-  store::Appended append(Share share, system::Instant deadline);
+  store::Appended append(const Share& share, system::Instant deadline);
 
  private:
   struct Waiter {

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/policy.hpp"
+#include "system/host.hpp"
 #include "text/json_reader.hpp"
 
 namespace spillway::driver {
@@ -18,6 +20,7 @@ struct SharedLimits::Term {
   system::Instant await_until;
   std::vector<store::Document> unsaved;
   bool is_over = false;
+  std::optional<store::Document> guard;  ///< Keeps a lead that was replaced from saving.
 
   void await(const std::string& route) {
     awaited.insert(route);
@@ -123,15 +126,11 @@ class SharedLimits::RoutePermits final : public core::Permits {
   }
 
   bool begin_isolation() override {
-    const std::lock_guard lock{shared_.mutex_};
-    if (shared_.isolating_ == nullptr) shared_.isolating_ = this;
-    return shared_.isolating_ == this;
+    const Duration longest = core::worst_hold({topology_, route_}).worker;
+    return shared_.isolation_.begin(route_, longest);
   }
 
-  void end_isolation() override {
-    const std::lock_guard lock{shared_.mutex_};
-    if (shared_.isolating_ == this) shared_.isolating_ = nullptr;
-  }
+  void end_isolation() override { shared_.isolation_.end(route_); }
 
   std::optional<core::Validity> validity() override {
     std::optional<Duration> shortest;
@@ -193,6 +192,8 @@ std::shared_ptr<SharedLimits::Term> SharedLimits::term_for(const Topology& topol
       Term{.admission = core::Admission{[this](auto& name) { return store_.document(name); }},
            .store_epoch = store_.fleet().standing().store_epoch});
   if (store_.fleet().is_shared()) {
+    term->guard = {"limits", std::to_string(system::random_id())};
+    store_.put_documents({&*term->guard, 1}, true);
     for (const auto& [name, progress] : store_.routes()) {
       const auto spec = topology.routes.find(name);
       const bool has_limits = spec != topology.routes.end() && !spec->second.limit.empty();
@@ -217,7 +218,9 @@ void SharedLimits::save(Term& term) {
     }
   }
   if (term.unsaved.empty()) return;
-  store_.put_documents(term.unsaved, false);
+  if (!store_.put_documents(term.unsaved, false, term.guard ? &*term.guard : nullptr)) {
+    throw store::OwnershipLost{"another node keeps the limits"};
+  }
   term.unsaved.clear();
 }
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "core/admission.hpp"
-#include "store/store.hpp"
+#include "driver/isolation.hpp"
 
 namespace spillway::driver {
 
@@ -35,7 +35,7 @@ class SharedLimits {
 
   std::mutex mutex_;
   std::weak_ptr<Term> term_;
-  const RoutePermits* isolating_ = nullptr;
+  Isolation isolation_{store_};
   std::mutex saving_;  ///< Keeps an older state of a budget from overwriting a newer.
 };
 

@@ -92,7 +92,12 @@ class Store {
 
   /// Named values: the state of jobs and limits, pins and tokens. Empty if there is none.
   virtual std::string document(const std::string& name) = 0;
-  virtual void put_documents(std::span<const Document> documents, bool sync) = 0;
+  /// False, with nothing put, if `guard` is not stored with that body.
+  virtual bool put_documents(std::span<const Document> documents, bool sync,
+                             const Document* guard) = 0;
+  void put_documents(std::span<const Document> documents, bool sync) {
+    put_documents(documents, sync, nullptr);
+  }
 
   /// Puts it, synced, unless the stored body is no longer `expected`.
   virtual bool swap_document(const Document& document, const std::string& expected) = 0;

@@ -38,7 +38,7 @@ class Simulation {
     if (scenario_.topology.routes.contains("p")) consumer_.emplace(stage_);
   }
 
-  ~Simulation() {
+  ~Simulation() {  // NOLINT(bugprone-exception-escape): the records that it reads are its own.
     for (const auto& [name, kept] : stage_.data.routes) {
       const auto progress = core::decode<core::Progress>(kept.progress);
       SIMULATION_TRACE(

@@ -47,16 +47,18 @@ std::string MemoryStore::document(const std::string& name) {
   return data_.documents[name];
 }
 
-void MemoryStore::put_documents(std::span<const store::Document> documents, bool /*sync*/) {
+bool MemoryStore::put_documents(std::span<const store::Document> documents, bool /*sync*/,
+                                const store::Document* guard) {
   link.before();
+  if (guard != nullptr && data_.documents[guard->name] != guard->body) return false;
   for (const store::Document& document : documents) data_.documents[document.name] = document.body;
   link.after_write();
+  return true;
 }
 
 bool MemoryStore::swap_document(const store::Document& document, const std::string& expected) {
   if (this->document(document.name) != expected) return false;
-  put_documents({&document, 1}, true);
-  return true;
+  return put_documents({&document, 1}, true, nullptr);
 }
 
 store::Standing MemoryStore::standing() {

@@ -20,7 +20,8 @@ class MemoryStore final : public store::Store, public store::Fleet {
   std::vector<std::string> routes_with_letters() override;
   std::vector<std::string> routes_with_parcels() override;
   std::string document(const std::string& name) override;
-  void put_documents(std::span<const store::Document> documents, bool sync) override;
+  bool put_documents(std::span<const store::Document> documents, bool sync,
+                     const store::Document* guard) override;
   bool swap_document(const store::Document& document, const std::string& expected) override;
   store::Fleet& fleet() override { return *this; }
   void ring(const std::string& topic) override { data_.ring(topic, 0); }

@@ -133,7 +133,8 @@ void PlayedRoute::carry_out(driver::RouteDriver::Orders orders) {
     for (const core::Task& task : assignment.tasks) {
       stage_.referee.granted(setup_.name, Referee::number_in(task.data));
     }
-    workers_[assignment.slot]->assign(std::move(assignment));
+    PlayedWorker& worker = *workers_[assignment.slot];
+    worker.assign(std::move(assignment));
   }
   for (auto& worker : workers_) {
     if (work.recall) worker->recall();

@@ -73,16 +73,18 @@ Referee::RunHandle Referee::began(const std::string& route, std::vector<std::siz
 
 void Referee::check_concurrency(const Run& run) const {
   const RouteView& view = routes_.at(run.route);
-  if (view.policy.spec.pull) return;
+  // A new lead cannot learn the key of an event that a hard cap has dropped.
+  const auto is_forgotten = [&](std::size_t event) {
+    return scenario_.has_cap && scenario_.is_shared && !events_[event].is_item &&
+           event + 1 - item_count_ < data_.streams["s"].bounds.first;
+  };
+  if (view.policy.spec.pull || is_forgotten(run.events.front())) return;
   std::map<std::string, std::uint32_t> under_limit;
   for (const Run& other : runs_) {
     if (other.ends <= world_.now()) continue;
     std::set<std::string> keys;
     for (const auto theirs : other.events) {
-      // A new lead cannot learn the key of an event that a hard cap has dropped.
-      const bool is_dropped =
-          !events_[theirs].is_item && theirs + 1 - item_count_ < data_.streams["s"].bounds.first;
-      if (is_dropped && scenario_.has_cap && scenario_.is_shared) continue;
+      if (is_forgotten(theirs)) continue;
       keys.insert(fate_of(theirs).key);
       for (const auto ours : run.events) {
         const auto lane = lane_of(view, ours);

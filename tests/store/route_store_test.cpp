@@ -116,6 +116,8 @@ TEST_P(RouteStore, SwapsADocumentOnlyIfItIsAsExpected) {
   EXPECT_TRUE(store->swap_document({"d", "two"}, "one"));
   store->put_documents(
       std::array<store::Document, 3>{{{"old", "x", Time{}}, {"e", "1"}, {"e", "2"}}}, true);
+  const store::Document outdated{"d", "one"};
+  EXPECT_FALSE(store->put_documents(std::array{store::Document{"e", "3"}}, true, &outdated));
   EXPECT_EQ(store->document("d") + store->document("old") + store->document("e"), "two2");
 }
 

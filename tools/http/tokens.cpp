@@ -17,7 +17,7 @@ std::string new_token() {
 }
 
 std::string stored_token(store::Store& store, const std::string& name, bool replace) {
-  const auto before = store.document(name);
+  auto before = store.document(name);
   if (!before.empty() && !replace) return before;
   store.swap_document({name, new_token()}, before);
   return store.document(name);

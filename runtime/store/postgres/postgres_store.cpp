@@ -57,7 +57,8 @@ class PostgresStore final : public sql::SqlStore {
                 {columns.times, columns.kinds, columns.routes, columns.messages});
   }
 
-  void put_documents(std::span<const Document> documents, bool /*sync*/) override {
+  bool put_documents(std::span<const Document> documents, bool /*sync*/,
+                     const Document* guard) override {
     sql::Value::Texts names, bodies;
     sql::Value::Integers expiries;
     for (const auto& [name, body, expires] : documents) {
@@ -65,7 +66,10 @@ class PostgresStore final : public sql::SqlStore {
       bodies.emplace_back(body);
       expiries.push_back(expires ? expires->time_since_epoch().count() : sql::Value::null_integer);
     }
-    pool_.write("SELECT spillway.put_documents($1, $2, $3)", {names, expiries, bodies});
+    const Document none;
+    const Document& expected = guard == nullptr ? none : *guard;
+    return pool_.change("SELECT spillway.put_documents($1, $2, $3, $4, $5)",
+                        {names, expiries, bodies, expected.name, expected.body}) == 1;
   }
 
   Fleet& fleet() override { return fleet_; }

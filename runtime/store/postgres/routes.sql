@@ -22,16 +22,21 @@ BEGIN
     SELECT id FROM notices WHERE id <= currval('notices_id_seq') - 1000 FOR UPDATE SKIP LOCKED);
 END $$;
 
-CREATE FUNCTION put_documents(names_ bytea[], expiries_ bigint[], bodies_ bytea[]) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION put_documents(names_ bytea[], expiries_ bigint[], bodies_ bytea[], guard_ bytea, guard_body_ bytea)
+RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM begin_write();
+  IF guard_ <> '' THEN
+    PERFORM FROM documents WHERE name = guard_ AND body = guard_body_ FOR SHARE;
+    IF NOT FOUND THEN RETURN 0; END IF;
+  END IF;
   INSERT INTO documents SELECT DISTINCT ON (name) name, expires, body
   FROM unnest(names_, expiries_, bodies_) WITH ORDINALITY given (name, expires, body, n)
   ORDER BY name, n DESC
   ON CONFLICT (name) DO UPDATE SET expires = excluded.expires, body = excluded.body;
   DELETE FROM documents WHERE name IN (
     SELECT name FROM documents WHERE expires < (SELECT clock()) FOR UPDATE SKIP LOCKED);
+  RETURN 1;
 END $$;
 
 -- `rows_` has, for each row: position, published, due, tempo. `row_texts_`: key, history, lane, data.

@@ -25,14 +25,20 @@ class SqliteStore final : public sql::SqlStore {
     state_.database.write([&](Connection& db) { insert_notices(db, notices); });
   }
 
-  void put_documents(std::span<const Document> documents, bool sync) override {
+  bool put_documents(std::span<const Document> documents, bool sync,
+                     const Document* guard) override {
+    bool is_allowed = false;
     const auto put = [&](Connection& db) {
+      is_allowed = guard == nullptr || db.number("SELECT body = ? FROM documents WHERE name = ?",
+                                                 guard->body, guard->name) == 1;
+      if (!is_allowed) return;
       for (const auto& [name, body, expires] : documents) {
         db.run("REPLACE INTO documents VALUES (?, ?, ?)", name, expires, body);
       }
       db.run("DELETE FROM documents WHERE expires < ?", system::wall_now());
     };
     state_.database.write(put, patience().deadline(), sync);
+    return is_allowed;
   }
 
   Fleet& fleet() override { return node_; }
