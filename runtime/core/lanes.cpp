@@ -240,7 +240,8 @@ void Lanes::unblock(Time now) {
   }
 }
 
-void Lanes::park(bool all) {
+bool Lanes::park(bool all) {
+  std::size_t room = 4096;
   std::vector<Lane*> emptied;
   for (auto& [name, lane] : lanes_) {
     const bool timed = lane.sleep && lane.sleep->due != never;
@@ -248,16 +249,18 @@ void Lanes::park(bool all) {
     const std::size_t kept = timed ? 0 : lane.out + policy_.spec.batch;
     if (lane.entries.size() <= kept) continue;
     auto at = std::next(lane.entries.begin(), static_cast<std::ptrdiff_t>(kept));
-    while (at != lane.entries.end()) {
+    while (at != lane.entries.end() && room > 0) {
       Entry& entry = **at++;
       // A moving lane keeps the rows that it has just been fed.
       if (entry.state != Entry::State::waiting || (entry.has_row && !timed)) continue;
       store_in(lane, entry);
       evict(lane, entry);
+      --room;
     }
     if (lane.entries.empty()) emptied.push_back(&lane);
   }
   for (Lane* lane : emptied) unload(*lane);
+  return room > 0;
 }
 
 }  // namespace spillway::core

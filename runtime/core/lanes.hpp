@@ -78,8 +78,8 @@ class Lanes {
   }
 
   /// Moves what waits behind a key out of memory. Lanes that are moving and have no rows yet are
-  /// spared, unless `all`.
-  void park(bool all);
+  /// spared, unless `all`. False if it stopped at what one commit should hold.
+  bool park(bool all);
 
  private:
   struct Hash : std::hash<std::string_view> {

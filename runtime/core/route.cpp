@@ -203,7 +203,7 @@ Time Route::make_room(Now now) {
   if (!blocked_since_) blocked_since_ = now.route;
   // A pull route has no owner that would come back later.
   const bool waited = parts_.policy.spec.pull || now.route - *blocked_since_ >= patience;
-  parts_.lanes.park(waited);
+  if (!parts_.lanes.park(waited)) return now.route;
   return waited || demand() ? never : *blocked_since_ + patience;
 }
 

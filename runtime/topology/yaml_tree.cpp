@@ -169,6 +169,11 @@ void check_text(const std::string& source, int failed_line, Problems& problems) 
     } else if (content != std::string::npos && line[content] != '#' && tab < content &&
                (tab == 0 || number == failed_line)) {
       fault = "this line is indented with a tab; YAML needs spaces";
+    } else if (number == failed_line && line.starts_with("```")) {
+      fault = "this line is a Markdown fence; delete it, and the one at the end";
+    } else if (number <= failed_line &&
+               (line.find(":\u00a0") != std::string::npos || line.starts_with("\u00a0"))) {
+      fault = "this line has a no-break space, as text from a web page may; YAML needs a plain one";
     }
     if (fault == nullptr) continue;
     problems.add({number, 1}, "", fault);

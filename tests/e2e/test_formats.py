@@ -122,6 +122,8 @@ def store_sample(sample):
             archive.add(site.folder / "copy", ".")
         site.database = server.url()
         site.write(TOPOLOGY).call("import")
+        # That one names this host.
+        server.sql("DELETE FROM spillway.bookmarks WHERE position('follow/' IN source) = 1")
         dump = server.call("pg_dump", "-O", "-n", "spillway", server.url())
         statements = "".join(
             line for line in dump.splitlines(True) if not line.startswith(("\\restrict", "\\unrestrict"))

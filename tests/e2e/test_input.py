@@ -59,6 +59,8 @@ def test_a_followed_json_file_needs_no_last_newline(site):
         (TOPOLOGY.encode("utf-16-le"), "UTF-16"),
         (TOPOLOGY.replace("    from", "\tfrom").encode(), "tab"),
         (TOPOLOGY.replace("  s:", "\ts:").encode(), "tab"),
+        (f"```yaml\n{TOPOLOGY}```".encode(), "Markdown"),
+        (TOPOLOGY.replace("from: s", "from:\u00a0s").encode(), "no-break space"),
         ("streams: {s: {follow: é}}".encode("latin-1"), "UTF-8"),
     ],
 )

@@ -9,6 +9,7 @@
 #include <deque>
 #include <future>
 #include <map>
+#include <numeric>
 #include <thread>
 
 #include "system/fd.hpp"
@@ -43,6 +44,9 @@ void put_element(std::string& out, std::string_view text) {
   out += text;
 }
 
+std::size_t size_of(std::int64_t number) { return sizeof number; }
+std::size_t size_of(std::string_view text) { return text.size(); }
+
 /// Parameters in the server's binary form. Text has no type, and so serves as `text` or `bytea`.
 struct Parameters {
   std::vector<Oid> types;
@@ -60,6 +64,9 @@ struct Parameters {
   void add_array(Oid type, Oid element_type, const Elements& elements) {
     std::string& out = encoded.emplace_back();
     const auto count = static_cast<std::uint32_t>(elements.size());
+    std::size_t size = 20;
+    for (const auto& element : elements) size += 4 + size_of(element);
+    out.reserve(size);
     for (const std::uint32_t field : {count > 0 ? 1U : 0U, 1U, element_type})
       put_integer(out, field);
     if (count > 0) put_integer(out, (std::uint64_t{count} << 32U) | 1U);
@@ -171,6 +178,8 @@ int Connection::fd() const { return PQsocket(handle_.get()); }
 Result Connection::run(const std::string& sql, const sql::Values& values, const Wait& wait) {
   Parameters given;
   for (const sql::Value& value : values) std::visit(given, value.held);
+  is_swollen_ =
+      std::reduce(given.sizes.begin(), given.sizes.end(), std::size_t{0}) > (std::size_t{2} << 20U);
   const std::vector<int> binary(values.size(), 1);
   if (PQsendQueryParams(handle_.get(), sql.c_str(), static_cast<int>(values.size()),
                         given.types.data(), given.bytes.data(), given.sizes.data(), binary.data(),

@@ -81,12 +81,15 @@ class Connection {
   bool catch_up();
   std::vector<std::string> take_notifications();
   [[nodiscard]] int fd() const;
+  /// Its last statement was large, and libpq never shrinks a buffer.
+  [[nodiscard]] bool is_swollen() const { return is_swollen_; }
 
  private:
   Result finish(const Wait& wait);
   void check(const Result& result) const;
 
   std::string name_;
+  bool is_swollen_ = false;
   bool is_unreplicated_ = false;
   std::shared_ptr<pg_conn> handle_;
 };

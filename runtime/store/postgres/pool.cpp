@@ -132,7 +132,7 @@ std::unique_ptr<Connection> Pool::connect() {
 
 void Pool::give_back(std::unique_ptr<Connection> connection) {
   const std::lock_guard lock{mutex_};
-  if (connection) idle_.push_back(std::move(connection));
+  if (connection && !connection->is_swollen()) idle_.push_back(std::move(connection));
   --lent_;
   freed_.notify_one();
 }
