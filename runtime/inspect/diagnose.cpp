@@ -313,13 +313,16 @@ std::string to_json(const std::vector<Hindrance>& hindrances) {
 }
 
 std::vector<std::string> health_problems(const Topology& topology, const Stats& stats) {
-  if (!stats.running) return {"the runtime is not running"};
-  if (!stats.responsive) return {fmt::format("the runtime, pid {}, does not answer", stats.pid)};
   std::vector<std::string> problems;
-  for (const auto& [name, node] : stats.nodes) {
-    if (node.state == "frozen" || node.state == "silent")
-      problems.push_back("node " + name + " is " + node.state);
+  if (!stats.running) problems.emplace_back("the runtime is not running");
+  if (stats.running && !stats.responsive) {
+    return {fmt::format("the runtime, pid {}, does not answer", stats.pid)};
   }
+  for (const auto& [name, node] : stats.nodes) {
+    if (node.state != "frozen" && node.state != "silent") continue;
+    problems.push_back("node " + name + " does not answer");
+  }
+  if (!stats.running) return problems;
   for (const auto& [name, spec] : topology.routes) {
     const RouteStats& route = stats.routes.at(name);
     if (lag_of(route) > spec.max_lag) {

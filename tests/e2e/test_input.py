@@ -94,8 +94,8 @@ def test_numbers_pass_through_serve_and_output_digit_for_digit(site):
 
 
 def capped():
-    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
     if "SPILLWAY_SANITIZED" not in os.environ:
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
 
 

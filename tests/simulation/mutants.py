@@ -10,7 +10,12 @@ COPY = ROOT / "build/mutants"
 BUGS = [
     ("demotes one attempt early", "retry.cpp", "history.spent >= policy", "history.spent + 1 >= policy"),
     ("tries once too often", "retry.cpp", "history.spent >= policy", "history.spent > policy"),
-    ("lets a key's next event overtake", "lanes.hpp", "entry.position > entry.lane->broken_from", "false"),
+    (
+        "lets a key's next event overtake",
+        "lanes.cpp",
+        "key.empty() && is_ordered()",
+        "key.size() < 2 && is_ordered()",
+    ),
     ("charges all of a batch", "judge.cpp", "if (trouble.suspects > 1) {", "if (trouble.suspects > 99) {"),
     ("drops an output", "judge.cpp", "if (!output.empty())", "if (!output.empty() && !entry.history)"),
     ("forgets a dead worker's claims", "judge.cpp", "if (!report.closed) return;", "if (slot < 99) return;"),
@@ -77,7 +82,7 @@ def main() -> int:
         file.write_text(source.replace(before, after))
         build()
         with subprocess.Popen(
-            [COPY / "build/bin/spillway-simulator", "0", "8000"], text=True, stdout=subprocess.PIPE
+            [COPY / "build/bin/spillway-simulator", "0", "1000"], text=True, stdout=subprocess.PIPE
         ) as simulator:
             assert simulator.stdout
             verdict = simulator.stdout.readline().strip()

@@ -149,8 +149,9 @@ Connection::Connection(const Address& address, const Wait& wait) : name_{address
     return connect_blocking(url);
   }};
   auto connected = task.get_future();
+  std::thread thread;
   try {
-    std::thread{std::move(task)}.detach();
+    thread = std::thread{std::move(task)};
   } catch (const std::system_error& error) {
     throw Broken{std::string{"no thread to connect with: "} + error.what()};
   }
@@ -158,8 +159,11 @@ Connection::Connection(const Address& address, const Wait& wait) : name_{address
                            wait.is_hurried};
   for (const auto began = system::steady_now();
        connected.wait_for(between_looks) != std::future_status::ready;) {
-    if (for_all_hosts.is_over(began)) throw Broken{"it does not answer", true};
+    if (!for_all_hosts.is_over(began)) continue;
+    thread.detach();
+    throw Broken{"it does not answer", true};
   }
+  thread.join();
   handle_ = connected.get();
   if (PQstatus(handle_.get()) != CONNECTION_OK)
     throw Broken{one_line(PQerrorMessage(handle_.get()))};
