@@ -57,6 +57,7 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
       : Base{config}, context_{*context}, probe_{std::move(probe)}, make_{std::move(make)} {
     probe_->is_alive = true;
     ++context_.board.live_actors;
+    note_hand_over(this);
   }
 
   typename Kind::Handle handle() override { return typename Kind::Handle{this}; }
@@ -80,6 +81,7 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
 
  private:
   typename Base::behavior_type make_behavior() override {
+    note_take_over(this);
     // CAF would print an exception, and keep nothing of its text.
     this->set_exception_handler([this](std::exception_ptr& thrown) -> caf::error {
       try {
@@ -92,7 +94,9 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
       return caf::sec::runtime_error;
     });
     state_ = std::exchange(make_, {})(*this);
+    note_hand_over(this);
     return {[this](Tick& tick) {
+              note_take_over(this);
               ticks_.erase(ticks_.begin(), ticks_.upper_bound(system::steady_now()));
               deliver(tick);
             },
@@ -103,9 +107,11 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
 
   template <class Message>
   void deliver(Message& message) {
+    note_take_over(this);
     probe_->messages.fetch_add(1, std::memory_order_relaxed);
     probe_->mailbox.store(this->mailbox().size(), std::memory_order_relaxed);
     state_->on(std::move(message));
+    note_hand_over(this);
   }
 
   void record(const std::string& error) {
@@ -114,6 +120,7 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
   }
 
   void on_exit() override {
+    note_take_over(this);
     probe_->describe.set({});
     state_.reset();
     probe_->is_alive = false;

@@ -7,6 +7,10 @@
 
 #include <mutex>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 #include "system/clock.hpp"
 
 // With caf_shell.hpp, all the spellings that belong to one version of CAF.
@@ -34,10 +38,24 @@ struct Interface {
 
 using AnyActor = Interface<>::Handle;
 
+/// The packaged CAF is not instrumented, so ThreadSanitizer must be told what its mailboxes order.
+inline void note_hand_over([[maybe_unused]] caf::abstract_actor* actor) {
+#ifdef __SANITIZE_THREAD__
+  __tsan_release(actor);
+#endif
+}
+inline void note_take_over([[maybe_unused]] caf::abstract_actor* actor) {
+#ifdef __SANITIZE_THREAD__
+  __tsan_acquire(actor);
+#endif
+}
+
 /// A message to an actor that has exited, or to none, is dropped.
 template <class Handle, class Message>
 void send(const Handle& actor, Message message) {
-  if (actor) caf::anon_send(actor, std::move(message));
+  if (!actor) return;
+  note_hand_over(caf::actor_cast<caf::abstract_actor*>(actor));
+  caf::anon_send(actor, std::move(message));
 }
 
 /// Where to find an actor across its restarts. Thread-safe.
