@@ -153,13 +153,16 @@ def test_the_dashboard(site, browser):
     assert "worker-1" in text("#actors") and "dead_letter" in text("#notices")
     assert browser.find_elements(By.CSS_SELECTOR, "#throughput polyline, #lag polyline")
     assert not browser.find_elements(By.TAG_NAME, "img") and browser.title == "Spillway"
+    route_button = browser.find_element(By.CSS_SELECTOR, "#routes button")
+    counts = text("#routes")
     click(".letter:nth-child(2) .retry")
     site.reaches(done=1)
     until(lambda: "once" not in text("#dead"))
     click(".letter .drop")
     browser.switch_to.alert.accept()
     site.reaches(dead=0, dropped=1)
-    click("#routes button")
+    until(lambda: text("#routes") != counts)
+    route_button.click()  # It outlives the counts beside it.
     until(lambda: "no backlog" in text("#why"))
 
     background = "return getComputedStyle(document.body).backgroundColor"

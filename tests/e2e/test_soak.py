@@ -45,6 +45,14 @@ def name_of(pid):
         return Path(f"/proc/{pid}/comm").read_text().strip()
 
 
+def reap_orphans(own_children):
+    """The producer waits for its publishers itself."""
+    for pid in set(descendants_of(os.getpid())) - own_children:
+        if not is_alive(pid) and name_of(pid) != "spillway":
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
+
+
 @contextlib.contextmanager
 def held(pid):
     """Yields a function that signals this descendant, and never a process that has reused its id."""
@@ -125,6 +133,8 @@ def test_kills_lose_nothing_and_leave_nothing_behind(site, subreaper, monkeypatc
             # For the second half one runtime lives on, so that what it leaks would show.
             lives_on = kills.total() >= KILLS / 2
             time.sleep(chance.uniform(0, 0.15))
+            assert producer.is_alive()
+            reap_orphans(before | {runtime.pid})
             killed = strike(
                 runtime, producer, ["keeper", "worker", "publisher", "runtime"][: 4 - lives_on], chance
             )

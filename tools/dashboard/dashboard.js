@@ -90,12 +90,17 @@ async function showDead(stats) {
   const total = counts.reduce((sum, count) => sum + count, 0);
   shownDead = version;
   show("dead-count", letters.length < total ? `${letters.length} of ${total.toLocaleString("en")}` : "");
-  // Rows that are open stay open.
+  // Rows that remain are left in place, so those that are open stay open.
   const rows = new Map([...byId("dead").children].map((row) => [row.dataset.id, row]));
-  byId("dead").replaceChildren(...letters.map((letter) => {
+  const wanted = letters.map((letter) => {
     const id = [letter.route, letter.event, letter.time].join(" ");
     return rows.get(id) ?? fill(letterRow(letter), { "data-id": id }, []);
-  }));
+  });
+  [...byId("dead").children].filter((row) => !wanted.includes(row)).forEach((row) => row.remove());
+  wanted.forEach((row, index) => {
+    const present = byId("dead").children[index] ?? null;
+    if (present !== row) byId("dead").insertBefore(row, present);
+  });
   if (letters.length === 0) show("dead", table([], []));
 }
 

@@ -21,12 +21,21 @@ function table(headings, rows) {
   return html("table", {}, row("th", headings), ...rows.map((cells) => row("td", cells)));
 }
 
-// Leaves a part alone if it has not changed, so that focus and selected text survive.
-function show(id, ...nodes) {
-  const next = byId(id).cloneNode();
-  next.append(...nodes);
-  if (!next.isEqualNode(byId(id))) byId(id).replaceChildren(...next.childNodes);
+// Replaces only the nodes that differ, so that focus, selected text and a click under way survive.
+function update(node, wanted) {
+  const [had, children] = [[...node.childNodes], [...wanted.childNodes]];
+  children.forEach((child, index) => {
+    const old = had[index];
+    if (!old) node.append(child);
+    else if (old.isEqualNode(child)) return;
+    // What a button does goes with its label.
+    else if (old.nodeName !== "BUTTON" && old.cloneNode().isEqualNode(child.cloneNode())) update(old, child);
+    else old.replaceWith(child);
+  });
+  had.slice(children.length).forEach((old) => old.remove());
 }
+
+const show = (id, ...nodes) => update(byId(id), html("div", {}, ...nodes));
 
 const stateOf = (state) => html("span", { class: state }, state);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
