@@ -67,6 +67,12 @@ Connection::Connection(std::string path, bool create) : path_{std::move(path)} {
     return static_cast<system::Deadline*>(deadline)->pause() ? 1 : 0;
   };
   sqlite3_busy_handler(handle_, keep_waiting, &deadline_);
+  // This replaces automatic checkpoints.
+  const auto note_length = [](void* length, sqlite3* /*handle*/, const char* /*name*/, int pages) {
+    *static_cast<int*>(length) = pages;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_, note_length, &log_length_);
 }
 
 Connection::~Connection() {
@@ -91,6 +97,14 @@ void Connection::copy_to(Connection& target) {
   sqlite3_backup* copy = sqlite3_backup_init(target.handle_, "main", handle_, "main");
   const int result = copy == nullptr ? SQLITE_ERROR : sqlite3_backup_step(copy, -1);
   if (sqlite3_backup_finish(copy) != SQLITE_OK || result != SQLITE_DONE) target.fail();
+}
+
+void Connection::checkpoint() noexcept {
+  sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
+  // SQLite leaves the sync to whichever checkpoint reaches the end of the log.
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
 }
 
 std::uint64_t Connection::changed_rows() const { return sqlite3_changes64(handle_); }

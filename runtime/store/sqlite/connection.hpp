@@ -89,6 +89,11 @@ class Connection {
 
   /// Copies the database, as this connection's transaction sees it, over another.
   void copy_to(Connection& target);
+  /// Copies what it can of the write-ahead log into the file, and syncs that. A failure only leaves
+  /// the log longer.
+  void checkpoint() noexcept;
+  /// The pages in the write-ahead log, if a commit has added any since the last call. Otherwise 0.
+  int take_log_length() { return std::exchange(log_length_, 0); }
   void script(const std::string& sql);
   void wait_until(const system::Deadline& deadline) { deadline_ = deadline; }
   void roll_back() noexcept;
@@ -103,6 +108,7 @@ class Connection {
   std::string path_;
   sqlite3* handle_ = nullptr;
   system::Deadline deadline_{Duration::zero()};
+  int log_length_ = 0;
   std::list<std::string> made_;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };

@@ -11,6 +11,10 @@ namespace {
 /// Hundreds of routes may be rung at once, and each connection costs memory and descriptors.
 constexpr std::size_t most_readers = 4;
 
+/// In bytes of the write-ahead log.
+constexpr std::int64_t checkpoint_step = 2 << 20;
+constexpr std::int64_t longest_log = 16 << 20;
+
 /// Releases the locks that `lock_writer` took.
 struct WriterLock {
   std::mutex& mutex;
@@ -33,8 +37,8 @@ std::unique_ptr<Connection> Database::connect(bool create, const system::Deadlin
   if (version == 0 && !create) return nullptr;
   connection->script(
       fmt::format("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {};"
-                  "PRAGMA journal_size_limit = {}; PRAGMA wal_autocheckpoint = {}",
-                  create ? -2048 : -512, 16 << 20, (4 << 20) / layout_.page_size));
+                  "PRAGMA journal_size_limit = {}",
+                  create ? -2048 : -512, longest_log + 2 * checkpoint_step));
   if (version == 0) {
     connection->script(
         fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL", layout_.page_size));
@@ -144,6 +148,7 @@ void Database::lead(Job& own, const system::Deadline& deadline,
     });
     lock.unlock();
     commit(group);
+    tend_log();
   } catch (...) {
     error = std::current_exception();
   }
@@ -168,8 +173,33 @@ void Database::commit(const std::vector<Job*>& group) {
   }
 }
 
-// Before 3.51.3, SQLite can lose commits when a write races another connection's checkpoint. So
-// each write and each checkpoint holds a lock of our own.
+// Copying the log into the file costs as much as writing it, so that is done beside the writers.
+// The log only starts again once all of it is copied, so writers that never pause must, at last.
+void Database::tend_log() {
+  const auto length = std::int64_t{writer_->take_log_length()} * layout_.page_size;
+  if (length == 0) return;
+  if (length < log_at_checkpoint_) log_at_checkpoint_ = 0;
+  if (length >= longest_log) {
+    checkpointing_ = {};
+    return writer_->checkpoint();
+  }
+  const bool is_running =
+      checkpointing_.valid() && checkpointing_.wait_for(Duration{}) == std::future_status::timeout;
+  if (is_running || length - log_at_checkpoint_ < checkpoint_step) return;
+  log_at_checkpoint_ = length;
+  checkpointing_ = std::async([this] { checkpoint_beside_writers(); });
+}
+
+// Before 3.51.3, SQLite can lose commits if a writer starts the log again during a checkpoint. A
+// reader forbids one or the other, so each checkpoint holds either a reader or the writers' lock.
+void Database::checkpoint_beside_writers() {
+  read([&](Connection& reader) {
+    reader.number("PRAGMA user_version");
+    const auto copier = connect(false, patience_.deadline());
+    if (copier && !reader.has_moved()) copier->checkpoint();
+  });
+}
+
 void Database::lock_writer(system::Deadline deadline) {
   const auto busy = [&] { return StoreBusy{file_.string() + " is locked by another process"}; };
   std::unique_lock in_process{writer_mutex_, std::defer_lock};
@@ -196,6 +226,7 @@ void Database::lock_writer(system::Deadline deadline) {
 void Database::shrink() {
   lock_writer(patience_.deadline());
   const WriterLock held{writer_mutex_, *lock_file_};
+  checkpointing_ = {};
   writer_->wait_until(system::Deadline{std::chrono::milliseconds{20}});
   writer_->script("PRAGMA wal_checkpoint(TRUNCATE)");
 }

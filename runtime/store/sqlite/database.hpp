@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include <future>
 #include "store/sqlite/connection.hpp"
 #include "store/sqlite/layouts.hpp"
 #include "store/store.hpp"
@@ -88,6 +89,8 @@ class Database final : public sql::Database {
   void lock_writer(system::Deadline deadline);
   void lead(Job& own, const system::Deadline& deadline, std::unique_lock<std::mutex>& lock);
   void commit(const std::vector<Job*>& group);
+  void tend_log();
+  void checkpoint_beside_writers();
 
   std::filesystem::path file_;
   std::filesystem::path moved_mark_;
@@ -106,6 +109,8 @@ class Database final : public sql::Database {
   std::optional<system::LockFile> lock_file_;
   std::unique_ptr<Connection> writer_;
   bool syncs_ = true;
+  std::int64_t log_at_checkpoint_ = 0;
+  std::future<void> checkpointing_;  ///< Replacing it waits for it.
 };
 
 }  // namespace spillway::store::sqlite
