@@ -4,6 +4,15 @@
 #include <utility>
 
 namespace spillway::driver {
+namespace {
+
+/// Publishers that have just been answered tend to come straight back. Waiting this long for them
+/// costs less than a sync of their own.
+constexpr Duration gathering = std::chrono::microseconds{150};
+
+StoreBusy locked_out() { return StoreBusy{"the stream is locked by another writer"}; }
+
+}  // namespace
 
 void append_jointly(store::StreamLog& log, std::span<Share* const> shares, std::optional<Time> due,
                     const system::Deadline& deadline) {
@@ -22,27 +31,11 @@ void append_jointly(store::StreamLog& log, std::span<Share* const> shares, std::
   }
 }
 
-void JointAppender::Waiter::wake() {
-  const std::lock_guard lock{mutex};
-  is_woken = true;
-  woken.notify_one();
-}
-
-bool JointAppender::Waiter::wait_until(system::Instant time) {
-  std::unique_lock lock{mutex};
-  const auto has_come = [&] { return std::exchange(is_woken, false); };
-  if (time != system::no_deadline) return woken.wait_until(lock, time, has_come);
-  woken.wait(lock, has_come);
-  return true;
-}
-
-store::Appended JointAppender::append(const Share& share, system::Instant deadline) {
+store::Appended JointAppender::append(Share share, system::Instant deadline) {
   while (true) {
-    Waiter own{share, deadline};
-    join(own);
     try {
-      if (own.error) std::rethrow_exception(own.error);
-      return own.share.appended;
+      join(share, deadline);
+      return share.appended;
     } catch (const StoreBusy&) {
       // Its group waited only as long as the least patient of them would.
       if (system::steady_now() >= deadline) throw;
@@ -50,49 +43,48 @@ store::Appended JointAppender::append(const Share& share, system::Instant deadli
   }
 }
 
-void JointAppender::join(Waiter& own) {
+void JointAppender::join(Share& share, system::Instant deadline) {
   std::unique_lock lock{mutex_};
-  if (std::exchange(has_leader_, true)) {
-    waiting_.push_back(&own);
-    lock.unlock();
-    if (!own.wait_until(own.deadline)) {
-      lock.lock();
-      if (std::erase(waiting_, &own) > 0) throw StoreBusy{"the stream is locked by another writer"};
-      lock.unlock();
-      own.wait_until(system::no_deadline);
-    }
-  } else {
+  const bool leads = !open_;
+  if (leads) open_ = std::make_shared<Group>();
+  const auto group = open_;
+  const auto before = leads ? storing_ : nullptr;
+  const auto done = group->done;
+  group->shares.push_back(&share);
+  group->deadline = std::min(group->deadline, deadline);
+  const bool is_last = group->shares.size() == publishers_;
+  lock.unlock();
+  if (is_last) gathered_.notify_one();
+  if (leads) {
+    lead(*group, before.get(), deadline);
+  } else if (done.wait_until(deadline) == std::future_status::timeout) {
+    lock.lock();
+    if (open_ == group && std::erase(group->shares, &share) > 0) throw locked_out();
     lock.unlock();
   }
-  if (!own.is_done) lead(own);
+  done.get();
 }
 
-void JointAppender::lead(Waiter& own) {
+void JointAppender::lead(Group& group, const Group* before, system::Instant deadline) {
+  const bool has_turn =
+      before == nullptr || before->done.wait_until(deadline) == std::future_status::ready;
   std::unique_lock lock{mutex_};
-  auto group = std::exchange(waiting_, {});
-  lock.unlock();
-  std::vector shares{&own.share};
-  system::Instant deadline = own.deadline;
-  for (Waiter* waiter : group) {
-    shares.push_back(&waiter->share);
-    deadline = std::min(deadline, waiter->deadline);
+  if (has_turn) {
+    gathered_.wait_for(lock, gathering, [&] { return group.shares.size() >= publishers_; });
   }
+  if (has_turn) storing_ = open_;
+  open_.reset();
+  lock.unlock();
   try {
-    append_jointly(log_, shares, std::nullopt, system::Deadline{deadline - system::steady_now()});
+    if (!has_turn) throw locked_out();
+    append_jointly(log_, group.shares, std::nullopt,
+                   system::Deadline{group.deadline - system::steady_now()});
+    lock.lock();
+    publishers_ = group.shares.size() + (open_ ? open_->shares.size() : 0);
+    lock.unlock();
+    group.stored.set_value();
   } catch (...) {
-    own.error = std::current_exception();
-  }
-  // The next sync begins while this group is being woken.
-  lock.lock();
-  has_leader_ = !waiting_.empty();
-  Waiter* next = has_leader_ ? waiting_.front() : nullptr;
-  if (has_leader_) waiting_.erase(waiting_.begin());
-  lock.unlock();
-  if (next != nullptr) next->wake();
-  for (Waiter* waiter : group) {
-    waiter->error = own.error;
-    waiter->is_done = true;
-    waiter->wake();
+    group.stored.set_exception(std::current_exception());
   }
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <condition_variable>
-#include <exception>
+#include <future>
+#include <memory>
 #include <mutex>
 #include <span>
 
+#include <condition_variable>
 #include "store/stream_log.hpp"
 
 namespace spillway::driver {
@@ -25,30 +26,26 @@ class JointAppender {
  public:
   explicit JointAppender(store::StreamLog& log) : log_{log} {}
 
-  store::Appended append(const Share& share, system::Instant deadline);
+  store::Appended append(Share share, system::Instant deadline);
 
  private:
-  struct Waiter {
-    Share share;
-    system::Instant deadline;
-    std::exception_ptr error;
-    bool is_done = false;
-    std::mutex mutex;
-    std::condition_variable woken;
-    bool is_woken = false;
-
-    void wake();
-    /// False if the time came first.
-    bool wait_until(system::Instant time);
+  /// Its first member stores it, once the group before it is done.
+  struct Group {
+    std::vector<Share*> shares;
+    system::Instant deadline = system::no_deadline;  ///< Of the least patient member.
+    std::promise<void> stored;
+    std::shared_future<void> done = stored.get_future();
   };
 
-  void join(Waiter& own);
-  void lead(Waiter& own);
+  void join(Share& share, system::Instant deadline);
+  void lead(Group& group, const Group* before, system::Instant deadline);
 
   store::StreamLog& log_;
   std::mutex mutex_;
-  std::vector<Waiter*> waiting_;
-  bool has_leader_ = false;
+  std::shared_ptr<Group> open_;  ///< It still takes members.
+  std::shared_ptr<Group> storing_;
+  std::size_t publishers_ = 0;  ///< That were here at the end of the last sync.
+  std::condition_variable gathered_;
 };
 
 }  // namespace spillway::driver
