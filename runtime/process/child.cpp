@@ -83,7 +83,11 @@ bool Child::read_output(system::Fd& pipe, const Sink& sink) {
 
 bool Child::wait(system::Instant deadline, int wakeup) {
   if (exit_) return false;
+  const bool had_input = unwritten_input() > 0;
   write_input();
+  // A quick child has often answered by the time the write returns, and a poll costs as much again.
+  const bool polled_lately = last_output_ - last_poll_ < std::chrono::milliseconds{1};
+  if (had_input && !closing_input_ && polled_lately && read_output(out_, sinks_.out)) return false;
   const bool has_input = unwritten_input() > 0 && !input_broken_;
   std::array<pollfd, 5> fds{{{out_.get(), POLLIN, 0},
                              {err_.get(), POLLIN, 0},
@@ -93,6 +97,7 @@ bool Child::wait(system::Instant deadline, int wakeup) {
   system::poll_until(fds, deadline);
   if (fds[0].revents != 0) read_output(out_, sinks_.out);
   if (fds[1].revents != 0) read_output(err_, sinks_.err);
+  last_poll_ = last_output_;
   if (fds[2].revents != 0) finish(keeper_.receive_end());
   return fds[3].revents != 0;
 }

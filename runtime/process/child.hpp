@@ -82,6 +82,7 @@ class Child {
   bool input_broken_ = false;
   int pid_ = 0;
   system::Instant last_output_;
+  system::Instant last_poll_;
   std::optional<Exit> exit_;
 };
 
