@@ -40,8 +40,9 @@ class RouteOwner {
 
   void on(core::Report report) {
     if (report.closed) workers_.at(report.slot) = nullptr;
+    const Duration slack = station_.slack_after(report);
     station_.report(std::move(report));
-    ask_for_turn();
+    slack < std::chrono::milliseconds{1} ? ask_for_turn() : self_.tick_in(slack);
   }
 
   void on(WorkerReady ready) {

@@ -64,7 +64,8 @@ void Dispatcher::rest() {
 
 void Dispatcher::fill(Assignment& assignment, std::uint32_t attempts) {
   const Slot& slot = parts_.slots[assignment.slot];
-  assignment.tasks.reserve(std::min<std::size_t>({attempts, parts_.slots.room(slot), parts_.ready.ordinary()}));
+  assignment.tasks.reserve(
+      std::min<std::size_t>({attempts, parts_.slots.room(slot), parts_.ready.ordinary()}));
   // A handler's thread works in order and stops at a failure, so it can queue a key's next events.
   const bool queues_keys = !parts_.policy.spec.handler.empty();
   while (attempts > 0 && parts_.slots.room(slot) > 0) {

@@ -40,7 +40,7 @@ struct alignas(64) Entry {
   std::uint64_t permit = 0;  ///< What its claim holds of the route's limits.
   bool condemned = false;    ///< A person has demoted it, so it ends with this claim.
 
-[[nodiscard]] bool is_retry() const { return history && history->failures > 0; }
+  [[nodiscard]] bool is_retry() const { return history && history->failures > 0; }
 };
 
 }  // namespace spillway::core

@@ -12,8 +12,7 @@ constexpr core::CrashScene first_death{.claimed = 2};
 
 }  // namespace
 
-Station::Station(Setup setup)
-    : setup_{std::move(setup)}, slots_(core::Policy{setup_.topology, setup_.route}.workers) {}
+Station::Station(Setup setup) : setup_{std::move(setup)}, slots_(policy_.workers) {}
 
 void Station::open_slot(std::uint32_t slot) { has_news_ = slots_.at(slot).open = true; }
 
@@ -31,6 +30,25 @@ void Station::report(core::Report report) {
   }
   reports_.push_back(std::move(report));
   has_news_ = true;
+}
+
+Duration Station::slack_after(const core::Report& report) const {
+  constexpr Duration most = std::chrono::milliseconds{8};
+  const auto is_plain = [](const core::Result& result) {
+    return result.started && !result.trouble;
+  };
+  if (report.closed || report.stalled || report.results.empty() ||
+      !std::all_of(report.results.begin(), report.results.end(), is_plain)) {
+    return {};
+  }
+  const auto running = std::int64_t{policy_.attempts_per_worker} * policy_.spec.batch;
+  std::int64_t queued = INT32_MAX;
+  for (std::size_t slot = 0; slot < slots_.size() && queued > 0; ++slot) {
+    const auto answered = slot == report.slot ? std::ssize(report.results) : 0;
+    queued =
+        std::min(queued, static_cast<std::int64_t>(slots_[slot].unanswered) - answered - running);
+  }
+  return std::clamp(report.busy * queued / std::ssize(report.results) * 2 / 3, Duration{}, most);
 }
 
 void Station::offer(core::Slice slice) {
@@ -103,7 +121,7 @@ void Station::try_to_lead(system::Moment moment) {
       ensure_state(store, store.routes(), setup_.topology, setup_.route);
     }
     // One node leads all the routes that have limits, and so can keep every budget in its memory.
-    const bool has_limits = !setup_.topology.routes.at(setup_.route).limit.empty();
+    const bool has_limits = !policy_.spec.limit.empty();
     auto ownership = fleet_.try_to_lead(setup_.route, has_limits ? "@limits" : setup_.route);
     doubts_lead_ = ownership != nullptr;
     if (!ownership) return;

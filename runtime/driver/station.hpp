@@ -41,6 +41,9 @@ class Station {
   /// Throws Error once the node's session has ended; its attempts must then end too.
   RouteDriver::Orders turn(system::Moment moment, bool may_start);
 
+  /// How long the turn for a report that it has not had yet can wait for others to share its
+  /// commit, with no worker running out of work.
+  [[nodiscard]] Duration slack_after(const core::Report& report) const;
   /// Null unless it leads.
   [[nodiscard]] RouteDriver* lead() {
     return driver_ && driver_->is_loaded() ? &*driver_ : nullptr;
@@ -70,6 +73,7 @@ class Station {
   };
 
   Setup setup_;
+  const core::Policy policy_{setup_.topology, setup_.route};
   store::Fleet& fleet_ = setup_.store.fleet();
   store::Standing standing_ = fleet_.standing();
   const std::uint64_t session_ = standing_.session;
