@@ -23,9 +23,11 @@ std::string stored_token(store::Store& store, const std::string& name, bool repl
   return store.document(name);
 }
 
+/// Its time does not tell how much of a guess was right.
 bool matches(std::string_view given, std::string_view token) {
-  unsigned difference = given.size() == token.size() ? 0 : 1;
-  for (std::size_t i = 0; i < given.size(); ++i) difference |= given[i] ^ token[i % token.size()];
+  if (given.size() != token.size()) return false;
+  unsigned difference = 0;
+  for (std::size_t i = 0; i < given.size(); ++i) difference |= given[i] ^ token[i];
   return difference == 0;
 }
 
