@@ -75,17 +75,14 @@ class StoreWait {
 
   /// Returns how long to wait before the next try.
   Duration failed(const StoreError& error) {
-    const bool is_away = dynamic_cast<const store::Unreachable*>(&error) != nullptr ||
-                         dynamic_cast<const store::LostAnswer*>(&error) != nullptr;
-    const bool is_lock = !is_away && dynamic_cast<const StoreBusy*>(&error) != nullptr;
+    const auto [kind, wait, is_away] = store::setback_of(error);
     if (why_.empty()) since_ = system::wall_now();
     // A server that is away gives many reasons in turn, and the first says enough.
     const bool was_away = std::exchange(is_away_, is_away);
     if (std::exchange(why_, error.what()) != why_ && !(is_away && was_away)) {
-      const char* kind = is_away ? "store_unreachable" : is_lock ? "store_locked" : "store_error";
       board_.notice(kind, route_, why_ + "; waiting");
     }
-    return std::chrono::milliseconds{is_lock ? 10 : is_away ? 100 : 500};
+    return wait;
   }
 
   void succeeded() {

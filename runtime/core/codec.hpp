@@ -28,7 +28,10 @@ inline void put_bytes(std::string& out, std::string_view bytes) {
   if (!bytes.empty()) out.append(bytes);
 }
 
-[[noreturn]] inline void throw_damaged() { throw StoreError{"a stored record is damaged"}; }
+class DamagedRecord : public StoreError {
+ public:
+  DamagedRecord() : StoreError{"a stored record is damaged"} {}
+};
 
 inline std::uint64_t take_varint(std::string_view& in) {
   std::uint64_t value = 0;
@@ -38,12 +41,12 @@ inline std::uint64_t take_varint(std::string_view& in) {
     value |= std::uint64_t{byte & 0x7fU} << shift;
     if (byte < 0x80) return value;
   }
-  throw_damaged();
+  throw DamagedRecord{};
 }
 
 inline std::string_view take_bytes(std::string_view& in) {
   const auto size = take_varint(in);
-  if (size > in.size()) throw_damaged();
+  if (size > in.size()) throw DamagedRecord{};
   const std::string_view bytes{in.data(), size};
   in.remove_prefix(size);
   return bytes;

@@ -14,7 +14,7 @@ namespace spillway::driver {
 /// The budgets, for as long as this node leads the routes that have limits.
 struct SharedLimits::Term {
   core::Admission admission;
-  Time store_epoch;
+  store::Standing at_start;
   /// Routes whose attempts may be running on other nodes, and are not counted yet.
   std::set<std::string> awaited;
   system::Instant await_until;
@@ -27,7 +27,7 @@ struct SharedLimits::Term {
     await_until = system::steady_now() + std::chrono::seconds{30};
   }
 
-  [[nodiscard]] Time now() const { return store_epoch + system::steady_now().time_since_epoch(); }
+  [[nodiscard]] Time now() const { return at_start.on_store(system::steady_now()); }
 };
 
 class SharedLimits::RoutePermits final : public core::Permits {
@@ -39,6 +39,10 @@ class SharedLimits::RoutePermits final : public core::Permits {
         limits_{topology.routes.at(route_).limit},
         costs_(limits_.size(), 1) {
     if (limits_.empty()) return;
+    for (const auto& limit : limits_) {
+      if (const auto per = topology_.limits.at(limit).per)
+        shortest_ = std::min(shortest_.value_or(*per), *per);
+    }
     term_ = shared.term_for(topology);
     locked([&](auto& all) { all.join(topology, route_); });
   }
@@ -125,23 +129,15 @@ class SharedLimits::RoutePermits final : public core::Permits {
     }
   }
 
-  bool begin_isolation() override {
-    const Duration longest = core::worst_hold({topology_, route_}).worker;
-    return shared_.isolation_.begin(route_, longest);
-  }
+  bool begin_isolation() override { return shared_.isolation_.begin(route_, longest_hold_); }
 
   void end_isolation() override { shared_.isolation_.end(route_); }
 
   std::optional<core::Validity> validity() override {
-    std::optional<Duration> shortest;
-    for (const auto& limit : limits_) {
-      if (const auto per = topology_.limits.at(limit).per)
-        shortest = std::min(shortest.value_or(*per), *per);
-    }
-    if (!shortest) return std::nullopt;
+    if (!shortest_) return std::nullopt;
     const Time granted = shared_.store_.fleet().standing().on_store(turn_began_);
-    return core::Validity{granted, granted + core::Budget::longest_wait_to_start(*shortest),
-                          granted + std::max<Duration>(core::Budget::margin(*shortest),
+    return core::Validity{granted, granted + core::Budget::longest_wait_to_start(*shortest_),
+                          granted + std::max<Duration>(core::Budget::margin(*shortest_),
                                                        std::chrono::milliseconds{2})};
   }
 
@@ -174,6 +170,8 @@ class SharedLimits::RoutePermits final : public core::Permits {
   const Topology& topology_;
   std::string route_;
   const std::vector<std::string>& limits_;
+  const Duration longest_hold_ = core::worst_hold({topology_, route_}).worker;
+  std::optional<Duration> shortest_;  ///< Of the rates' windows.
   std::shared_ptr<Term> term_;
   std::vector<std::uint64_t> inherited_;
   system::Instant turn_began_;
@@ -190,7 +188,7 @@ std::shared_ptr<SharedLimits::Term> SharedLimits::term_for(const Topology& topol
   if (auto term = term_.lock(); term && !term->is_over) return term;
   auto term = std::make_shared<Term>(
       Term{.admission = core::Admission{[this](auto& name) { return store_.document(name); }},
-           .store_epoch = store_.fleet().standing().store_epoch});
+           .at_start = store_.fleet().standing()});
   if (store_.fleet().is_shared()) {
     term->guard = {"limits", std::to_string(system::random_id())};
     store_.put_documents({&*term->guard, 1}, true);

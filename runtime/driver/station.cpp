@@ -67,9 +67,9 @@ void Station::close() {
 }
 
 void Station::announce(bool runs) {
-  if (fleet_.is_shared())
+  if (fleet_.is_shared() && announced_ != runs)
     note_runs_here(setup_.store, setup_.route, setup_.topology.node, runs ? session_ : 0);
-  is_announced_ = true;
+  announced_ = runs;
 }
 
 bool Station::has_work_out() const {
@@ -92,7 +92,7 @@ RouteDriver::Orders Station::turn(system::Moment moment, bool may_start) {
   has_news_ = has_news_ || standing_.has_lapsed != before.has_lapsed;
   // The store tells of a vacant lead only if the route has ever had one.
   if (!driver_ && (before.has_lapsed || standing_.roster != before.roster)) doubts_lead_ = true;
-  if (!is_announced_) announce(true);
+  if (!announced_) announce(true);
   if (permits_ && permits_->is_disowned()) step_down();
   if (doubts_lead_) try_to_lead(moment);
   seal_bulletin();

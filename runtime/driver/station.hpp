@@ -79,7 +79,7 @@ class Station {
   const std::uint64_t session_ = standing_.session;
   const bool is_job_ = setup_.topology.jobs.contains(setup_.route);
   std::vector<Slot> slots_;
-  bool is_announced_ = false;
+  std::optional<bool> announced_;  ///< That it runs here.
   bool is_retired_ = false;
   bool is_closed_ = false;
 

@@ -3,39 +3,80 @@
 #include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <memory>
+#include <set>
 
 namespace spillway::ingest {
 namespace {
 
-/// What follows the followed file's name and a separator, if `name` is one of its rotations.
-std::optional<std::string> rotation_suffix(const std::string& name, const std::string& followed) {
-  if (!name.starts_with(followed) || name.size() < followed.size() + 2) return std::nullopt;
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Whether `name` is the followed file's, a separator, and then a number, a date or `old`.
+bool has_rotation_suffix(std::string_view name, std::string_view followed) {
+  if (!name.starts_with(followed) || name.size() < followed.size() + 2) return false;
   const auto suffix = name.substr(followed.size() + 1);
   const bool separated =
       std::string_view{".-_"}.find(name[followed.size()]) != std::string_view::npos;
-  const bool rotated = std::isdigit(static_cast<unsigned char>(suffix[0])) != 0 || suffix == "old";
-  return separated && rotated ? std::optional{suffix} : std::nullopt;
+  return separated && (is_digit(suffix[0]) || suffix == "old");
 }
 
-std::vector<FileInfo> scan(const std::filesystem::path& path, std::uint64_t inode) {
-  const std::string followed = path.filename();
+/// What `name` has after the start that it shares with `followed`, from its first digit on.
+std::string numbering_of(const std::string& name, const std::string& followed) {
+  const auto own = std::mismatch(name.begin(), name.end(), followed.begin(), followed.end()).first;
+  return {std::find_if(own, name.end(), is_digit), name.end()};
+}
+
+/// Equal for names that differ only in their numbering, and in being compressed.
+std::string shape_of(const FileInfo& file, const std::string& followed) {
+  const std::string name = file.is_compressed() ? file.path.stem() : file.path.filename();
+  const auto numbering = numbering_of(name, followed);
+  std::string shape = name.substr(0, name.size() - numbering.size());
+  for (const char c : numbering) {
+    if (!is_digit(c) || !shape.ends_with('/')) shape += is_digit(c) ? '/' : c;
+  }
+  return shape;
+}
+
+bool shares_stem(const std::filesystem::path& file, const std::filesystem::path& followed) {
+  return file.filename().native().starts_with(followed.stem().native());
+}
+
+std::vector<FileInfo> files_beside(const std::filesystem::path& path) {
   std::vector<FileInfo> files;
   std::error_code missing;
   for (const auto& entry : std::filesystem::directory_iterator{path.parent_path(), missing}) {
     struct stat status {};
-    const std::string name = entry.path().filename();
-    if (name == followed || ::lstat(entry.path().c_str(), &status) != 0) continue;
-    if (S_ISREG(status.st_mode) && (rotation_suffix(name, followed) || status.st_ino == inode)) {
+    if (entry.path().filename() != path.filename() && ::lstat(entry.path().c_str(), &status) == 0 &&
+        S_ISREG(status.st_mode)) {
       files.emplace_back(entry.path(), status);
     }
   }
+  return files;
+}
+
+std::vector<FileInfo> scan(const std::filesystem::path& path, std::uint64_t inode) {
+  const std::string followed = path.filename();
+  auto files = files_beside(path);
+  // `events-2.jsonl` may be another log, unless the followed file itself was given such a name.
+  std::string known_shape;
+  std::set<std::filesystem::path> names;
+  for (const FileInfo& file : files) {
+    if (file.inode == inode && shares_stem(file.path, path)) known_shape = shape_of(file, followed);
+    names.insert(file.path.filename());
+  }
+  std::erase_if(files, [&](const FileInfo& file) {
+    const bool is_being_compressed = file.is_compressed() && names.contains(file.path.stem());
+    return is_being_compressed || !(has_rotation_suffix(file.path.filename().native(), followed) ||
+                                    file.inode == inode || shape_of(file, followed) == known_shape);
+  });
   // File times are coarse. Among equals, a higher small number is older, and a later date newer.
   const auto age = [&](const FileInfo& file) {
-    const auto suffix = rotation_suffix(file.path.filename(), followed).value_or("");
+    const auto suffix = numbering_of(file.path.filename(), followed);
     const long number = std::strtol(suffix.c_str(), nullptr, 10);
     return std::tuple{file.modified, number < 1900 ? -number : 0, suffix};
   };
@@ -45,6 +86,22 @@ std::vector<FileInfo> scan(const std::filesystem::path& path, std::uint64_t inod
     files.push_back(*current);
   }
   return files;
+}
+
+/// A nameless copy of a gzip file's content. Closed if the file is not whole.
+system::Fd unpack(const system::Fd& packed) {
+  const auto folder = std::filesystem::temp_directory_path();
+  system::Fd copy = system::open_file(folder, O_TMPFILE | O_RDWR);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in{
+      ::gzdopen(::fcntl(packed.get(), F_DUPFD_CLOEXEC, 0), "r"), ::gzclose};
+  if (!in) system::fail("cannot unpack a rotation");
+  std::vector<char> buffer(std::size_t{1} << 18U);
+  for (int size = 0; (size = ::gzread(in.get(), buffer.data(), buffer.size())) > 0;) {
+    system::write_all(copy.get(), {buffer.data(), static_cast<std::size_t>(size)}, folder);
+  }
+  int error = Z_OK;
+  ::gzerror(in.get(), &error);
+  return error == Z_OK ? std::move(copy) : system::Fd{};
 }
 
 }  // namespace
@@ -69,6 +126,13 @@ FileInfo::FileInfo(std::filesystem::path file, const struct stat& status)
 bool FileInfo::is_compressed() const {
   constexpr std::array extensions{".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".Z"};
   return std::find(extensions.begin(), extensions.end(), path.extension()) != extensions.end();
+}
+
+std::optional<OpenFile> FileInfo::open_content() const {
+  OpenFile opened{open()};
+  if (!opened.file || !is_compressed()) return opened;
+  if (path.extension() == ".gz") opened.unpacked = unpack(opened.file);
+  return opened.unpacked ? std::optional{std::move(opened)} : std::nullopt;
 }
 
 system::Fd FileInfo::open() const {

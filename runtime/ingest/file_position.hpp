@@ -28,6 +28,14 @@ inline auto members(FilePosition& p) {
 /// A hash of the first and the last kilobyte before `bytes`. Nothing if the file is shorter.
 std::optional<std::uint64_t> fingerprint_of(int fd, std::uint64_t bytes);
 
+struct OpenFile {
+  system::Fd file;  ///< While it is open, no other file gets its inode.
+  system::Fd unpacked;
+
+  [[nodiscard]] int content() const { return (unpacked ? unpacked : file).get(); }
+  explicit operator bool() const { return static_cast<bool>(file); }
+};
+
 struct FileInfo {
   std::filesystem::path path;
   std::uint64_t inode = 0;
@@ -39,13 +47,16 @@ struct FileInfo {
   [[nodiscard]] bool is_compressed() const;
   /// Closed if the name has since been given to another file.
   [[nodiscard]] system::Fd open() const;
+  /// The same, but unpacked if it is compressed. Nothing if that cannot be done.
+  [[nodiscard]] std::optional<OpenFile> open_content() const;
 };
 
 /// Nothing if it does not exist. Throws Error if it cannot be followed.
 std::optional<FileInfo> look_at(const std::filesystem::path& path);
 
 /// A followed file's rotations, oldest first, and last the file itself if it exists. They are the
-/// files beside it that have its name and then a number, a date or `.old`, or that have `inode`.
+/// files beside it that have its name and then a number, a date or `.old`, or that have `inode` or
+/// a name like that file's.
 std::vector<FileInfo> list_rotations(const std::filesystem::path& path, std::uint64_t inode);
 
 }  // namespace spillway::ingest

@@ -29,8 +29,8 @@ Time file_time_now() {
   return Time{std::chrono::seconds{now.tv_sec} + Duration{now.tv_nsec / 1000}};
 }
 
-bool holds(const system::Fd& fd, const FilePosition& position) {
-  return fd && fingerprint_of(fd.get(), position.bytes) == position.fingerprint;
+bool holds(const OpenFile& open, const FilePosition& position) {
+  return open && fingerprint_of(open.content(), position.bytes) == position.fingerprint;
 }
 
 /// Whether `copy` was just made of `original`, which is about to be truncated.
@@ -125,17 +125,17 @@ bool Follower::find(Source& source) const {
   for (const FileInfo& file : files) {
     if (&source == &previous_ && (file.path == path_ || file.inode != source.position.inode))
       continue;
-    auto fd = file.open();
-    if (!fd) throw Overtaken{};
-    if (!holds(fd, source.position)) continue;
-    attach(source, file, std::move(fd));
+    auto open = file.open_content();
+    if (open && !*open) throw Overtaken{};
+    if (!open || !holds(*open, source.position)) continue;
+    attach(source, file, std::move(*open));
     return true;
   }
   return false;
 }
 
-void Follower::attach(Source& source, const FileInfo& file, system::Fd fd) const {
-  source.fd = std::move(fd);
+void Follower::attach(Source& source, const FileInfo& file, OpenFile open) const {
+  source.open = std::move(open);
   source.position.inode = file.inode;
   source.lines = std::make_unique<LineIntake>(
       spec_, file.path.filename(), LinePosition{source.position.lines, source.position.bytes});
@@ -153,12 +153,12 @@ bool Follower::advance() {
 }
 
 Follower::Reading Follower::read(Source& source, bool to_the_end) {
-  if (!source.fd) return Reading::nothing_new;
+  if (!source.open) return Reading::nothing_new;
   LineIntake& lines = *source.lines;
   const auto from = lines.bytes_fed();
   buffer_.resize(256 * text::kib);
   while (lines.bytes_fed() - from < bytes_per_commit) {
-    const auto size = ::pread(source.fd.get(), buffer_.data(), buffer_.size(),
+    const auto size = ::pread(source.open.content(), buffer_.data(), buffer_.size(),
                               static_cast<off_t>(lines.bytes_fed()));
     if (size < 0) system::fail("cannot read " + path_.string());
     if (size == 0) break;
@@ -176,12 +176,13 @@ Follower::Reading Follower::read(Source& source, bool to_the_end) {
 
   // The old place is checked last, so that a truncation during the read cannot go unseen.
   const auto [line_count, bytes] = lines.position();
-  const auto fingerprint = fingerprint_of(source.fd.get(), bytes);
+  const auto fingerprint = fingerprint_of(source.open.content(), bytes);
   struct stat status {};
-  ::fstat(source.fd.get(), &status);
+  ::fstat(source.open.file.get(), &status);
   const FileInfo file{path_, status};
-  if (!fingerprint || file.size < lines.bytes_fed() ||
-      (source.position.bytes > 0 && !holds(source.fd, source.position))) {
+  const bool has_shrunk = !source.open.unpacked && file.size < lines.bytes_fed();
+  if (!fingerprint || has_shrunk ||
+      (source.position.bytes > 0 && !holds(source.open, source.position))) {
     return Reading::changed_under_us;
   }
   // Before its first line nothing says which file this is, so it could be copied away and
@@ -198,24 +199,40 @@ Follower::Reading Follower::read(Source& source, bool to_the_end) {
 // The writer has moved on only once a newer file has something in it.
 bool Follower::move_on() {
   const auto now_at_path = look_at(path_);
-  if (current_.fd && now_at_path && now_at_path->inode == current_.position.inode) return false;
+  if (current_.open && now_at_path && now_at_path->inode == current_.position.inode) return false;
   const auto next = successor();
   if (!next) return false;
-  auto fd = next->open();
-  if (!fd) return true;
+  auto open = open_successor(*next).value_or(OpenFile{});
+  if (!open) return true;
   struct stat status {};
-  const bool deleted = ::fstat(current_.fd.get(), &status) == 0 && status.st_nlink == 0;
-  if (deleted && current_.position.bytes > 0 && holds(fd, current_.position)) {
-    attach(current_, *next, std::move(fd));  // An editor or rsync put a longer copy in its place.
+  const bool deleted = ::fstat(current_.open.file.get(), &status) == 0 && status.st_nlink == 0;
+  if (deleted && current_.position.bytes > 0 && holds(open, current_.position)) {
+    attach(current_, *next, std::move(open));  // An editor, rsync or gzip left a copy of it.
     return true;
   }
   if (read(current_, true) != Reading::nothing_new) return true;
   const Time modified = current_.position.modified;
-  if (current_.fd) previous_ = std::move(current_);
+  if (current_.open) previous_ = std::move(current_);
   // The bookmark moves with the new file's first line, which gives it something to know it by.
   current_ = {.position = {.modified = modified}};
-  attach(current_, *next, std::move(fd));
+  attach(current_, *next, std::move(open));
   return true;
+}
+
+std::optional<OpenFile> Follower::open_successor(const FileInfo& file) {
+  auto open = file.open_content();
+  // Whatever compressed the file that was read before may have given it a new time.
+  const bool was_read =
+      open && open->unpacked && previous_.position.bytes > 0 && holds(*open, previous_.position);
+  if (open && !was_read) return open;
+  passed_over_.emplace(file.inode, file.modified);
+  if (!open) {
+    tell_("follow_gap",
+          fmt::format("{} was compressed before it was read, and is no whole gzip file, so its "
+                      "lines are left out; publish it by hand, and set delaycompress",
+                      file.path.string()));
+  }
+  return std::nullopt;
 }
 
 bool Follower::has_new_rotation() const {
@@ -232,24 +249,19 @@ std::optional<FileInfo> Follower::successor() {
   for (const FileInfo& file : files) known_rotations_.emplace(file.inode, file.modified);
   const auto place_of = [&](const Source& source) {
     return std::find_if(files.begin(), files.end(), [&](const FileInfo& file) {
-      return source.fd && file.inode == source.position.inode;
+      return source.open && file.inode == source.position.inode;
     });
   };
-  const auto own = current_.fd ? place_of(current_) : place_of(previous_);
+  const auto own = current_.open ? place_of(current_) : place_of(previous_);
   for (auto file = own == files.end() ? files.begin() : own + 1; file != files.end(); ++file) {
     if (file->size == 0) continue;
     if (file->path == path_) return *file;
     const bool is_older = own == files.end() && file->modified <= current_.position.modified;
-    if (is_older || file == place_of(previous_)) continue;
-    if (!file->is_compressed()) {
-      const bool wait = files.back().path == path_ && is_being_copied(*file, files.back());
-      return wait ? std::nullopt : std::optional{*file};
-    }
-    if (std::exchange(told_last_, file->path) != file->path) {
-      tell_("follow_gap", fmt::format("{} was compressed before it was read, so its lines are left "
-                                      "out; publish it by hand, and set delaycompress",
-                                      file->path.string()));
-    }
+    if (is_older || file == place_of(previous_) ||
+        passed_over_.contains({file->inode, file->modified}))
+      continue;
+    const bool wait = files.back().path == path_ && is_being_copied(*file, files.back());
+    return wait ? std::nullopt : std::optional{*file};
   }
   return std::nullopt;
 }

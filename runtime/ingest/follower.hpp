@@ -29,7 +29,7 @@ class Follower {
 
  private:
   struct Source {
-    system::Fd fd;
+    OpenFile open;
     FilePosition position;
     std::unique_ptr<LineIntake> lines;  ///< Holds a half-written line.
   };
@@ -40,9 +40,11 @@ class Follower {
   void load();
   bool advance();
   bool find(Source& source) const;
-  void attach(Source& source, const FileInfo& file, system::Fd fd) const;
+  void attach(Source& source, const FileInfo& file, OpenFile open) const;
   Reading read(Source& source, bool to_the_end);
   bool move_on();
+  /// Nothing if it is to be passed over.
+  std::optional<OpenFile> open_successor(const FileInfo& file);
   std::optional<FileInfo> successor();
   [[nodiscard]] bool has_new_rotation() const;
   void commit(Harvest harvest);
@@ -58,7 +60,7 @@ class Follower {
   Source current_;
   Source previous_;  ///< A writer that has not reopened the file may still append to it.
   std::set<std::pair<std::uint64_t, Time>> known_rotations_;  ///< When the current file was chosen.
-  std::string told_last_;
+  std::set<std::pair<std::uint64_t, Time>> passed_over_;
   bool told_of_half_line_ = false;
   std::vector<char> buffer_;
   std::future<bool> committing_;  ///< False if another follower was first.

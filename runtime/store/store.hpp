@@ -6,41 +6,17 @@
 #include <stop_token>
 #include <string>
 
-#include "spillway/error.hpp"
 #include "spillway/topology.hpp"
+#include "store/errors.hpp"
 #include "store/fleet.hpp"
 #include "store/stream_log.hpp"
 
 namespace spillway::store {
 
-/// The data was written by a later version of Spillway, and is left untouched.
-class NewerFormat : public StoreError {
- public:
-  using StoreError::StoreError;
-};
-
 inline constexpr std::uint64_t format_version = 1;
 
 /// Throws NewerFormat if the data at `place` is.
 void check_format(const std::string& place, std::uint64_t version);
-
-/// The database server cannot be reached. Nothing was written.
-class Unreachable : public StoreBusy {
- public:
-  using StoreBusy::StoreBusy;
-};
-
-/// The server or the disk did not confirm a write, which may or may not have happened.
-class Unanswered : public StoreError {
- public:
-  using StoreError::StoreError;
-};
-
-/// That, because the connection to the server was lost.
-class LostAnswer : public Unanswered {
- public:
-  using Unanswered::Unanswered;
-};
 
 /// Throws NewerFormat if the stream is. Any other fault stops only what depends on the stream.
 inline void refuse_newer(StreamLog& log) {

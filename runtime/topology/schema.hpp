@@ -83,6 +83,7 @@ void describe_work(Key& key, RouteSpec& spec) {
   key("prefetch", spec.prefetch, "Requests sent ahead to a serve child that works in order.");
   key("multiplex", spec.multiplex, "Requests that a serve child works on at once.");
   key("recycle_after", spec.recycle_after, "Events after which a serve child is replaced.");
+  key("retire_after", spec.retire_after, "A serve child with no work for this long is ended.");
   key("retry", spec.retry, "An event's budget.");
   key("outage_after", AsCountOrOff{spec.outage_after}, "Failed first attempts that are an outage.");
   key("expire_after", spec.expire_after, "An event this old is demoted without a try.");

@@ -120,6 +120,8 @@ void check_worker(const Checker& check, const RouteSpec& route, Format format) {
   check.require(serve || route.prefetch == 1, "prefetch", "applies only to serve");
   check.require(serve || route.multiplex == 1, "multiplex", "applies only to serve");
   check.require(serve || !route.recycle_after, "recycle_after", "applies only to serve");
+  check.require(serve || route.retire_after == RouteSpec{}.retire_after, "retire_after",
+                "applies only to serve");
   check.require(route.prefetch == 1 || route.multiplex == 1, "multiplex",
                 "a child works in order (prefetch) or on several at once (multiplex), not both");
   check.require(exec || serve || route.env.empty(), "env", "applies only to exec and serve");
@@ -160,6 +162,7 @@ void check_budgets(const Checker& check, const RouteSpec& route) {
   check.positive("timeout", route.timeout);
   check.positive("idle_timeout", route.idle_timeout);
   check.positive("expire_after", route.expire_after);
+  check.positive("retire_after", route.retire_after);
   check.positive("max_lag", route.max_lag);
   check.positive("retry.max_age", route.retry.max_age);
 }

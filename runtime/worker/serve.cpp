@@ -34,12 +34,13 @@ class ServeSession {
     send(std::move(first));
     while (!child_.exit()) {
       for (Work work; has_room() && desk_.take(work);) send(work);
-      if (requests_.empty() && (is_worn_out() || bench_.closing.stop_requested())) return retire();
+      if (requests_.empty() && is_spent()) return retire();
       if (!requests_.empty() && bench_.is_interrupted(requests_.front().work)) return interrupt();
 
       const auto [limit, late] = next_limit();
       const bool is_over = late != nullptr && system::steady_now() >= limit.at;
-      if (child_.wait(limit.at, desk_.wakeup().fd())) desk_.wakeup().clear();
+      const auto until = requests_.empty() ? retirement() : limit.at;
+      if (child_.wait(until, desk_.wakeup().fd())) desk_.wakeup().clear();
       // The last look spares a child whose reply came while this process stood still.
       if (const auto [again, still_late] = next_limit();
           is_over && !child_.exit() && again.at == limit.at) {
@@ -61,6 +62,14 @@ class ServeSession {
   [[nodiscard]] bool is_worn_out() const {
     const auto& most = policy_.spec.recycle_after;
     return (most && events_sent_ >= *most) || is_sick_ || bench_.wants_new_child;
+  }
+
+  [[nodiscard]] system::Instant retirement() const {
+    return last_answer_ + policy_.spec.retire_after;
+  }
+
+  [[nodiscard]] bool is_spent() const {
+    return is_worn_out() || bench_.closing.stop_requested() || system::steady_now() >= retirement();
   }
 
   [[nodiscard]] bool has_room() const {
@@ -136,6 +145,7 @@ class ServeSession {
       note_failure();
     }
     has_answered_ = true;
+    last_answer_ = now_;
     desk_.finish(request->work, verdicts);
     const bool was_oldest = request == requests_.begin();
     requests_.erase(request);
@@ -237,6 +247,7 @@ class ServeSession {
   std::uint64_t events_sent_ = 0;
   system::Instant now_;
   system::Instant last_plain_line_;
+  system::Instant last_answer_;
   std::uint32_t failures_in_a_row_ = 0;
   std::uint64_t successes_before_ = 0;
   bool has_answered_ = false;

@@ -44,6 +44,14 @@ class Log:
             shutil.copy(self.path, self.rotation(1))
             self.path.write_text("")
 
+    def logrotate(self, how=""):
+        self.path.parent.chmod(0o755)
+        config = self.site.folder / "logrotate.conf"
+        config.write_text(f'"{self.path}" {{\n rotate 1000\n create\n {how}\n}}\n')
+        config.chmod(0o644)
+        program = shutil.which("logrotate") or "/usr/sbin/logrotate"
+        subprocess.run([program, "-f", "-s", "state", config], cwd=self.site.folder, check=True)
+
     def is_all_in(self):
         return self.site.read() == [str(n + 1) for n in range(self.last)]
 
@@ -136,15 +144,55 @@ def test_a_file_rewritten_on_the_same_inode_is_read_from_its_start_with_a_notice
     assert log.is_all_in() and "after line 5" in site.notices("follow_gap")[0]
 
 
-def test_a_rotation_that_was_compressed_unread_is_reported(site, log):
+@pytest.mark.parametrize("name, content", [("1.xz", b"packed"), ("1.gz", gzip.compress(b"99\n")[:-9])])
+def test_a_rotation_that_cannot_be_unpacked_is_reported(site, log, name, content):
     log.add(1)
     site.drain()
     log.rotate("rename")
     log.rotation(1).rename(log.rotation(2))
-    log.rotation("1.gz").write_bytes(gzip.compress(b"99\n"))
+    log.rotation(name).write_bytes(content)
     log.add(1)
     site.drain()
-    assert log.is_all_in() and "events.jsonl.1.gz" in site.notices("follow_gap")[0]
+    assert log.is_all_in() and f"events.jsonl.{name}" in site.notices("follow_gap")[0]
+
+
+@pytest.mark.parametrize("running", [True, False])
+@pytest.mark.parametrize(
+    "how", ["compress", "compress\n delaycompress", "compress\n copytruncate", "extension .jsonl"]
+)
+def test_rotations_may_be_compressed_or_keep_their_extension(site, log, how, running):
+    log.add(5)
+    log.path.with_name("events-7.jsonl").write_text("")
+    site.start() if running else site.drain()
+    until(log.is_all_in)
+    for _ in range(3):
+        for count in (3, 4000, 2):
+            log.add(count)
+            with open(log.path.with_name("events-7.jsonl"), "a") as other:
+                other.write('"of another log"\n')
+            log.logrotate(how)
+        log.add(50)
+        running or site.drain()
+        until(log.is_all_in)
+    assert site.notices("follow_gap") == []
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_rotation_that_gets_a_new_time_as_it_is_compressed_is_not_read_again(site, log, running):
+    if running:
+        log.write("")
+        site.start()
+    for number in (1, 2):
+        log.add(3)
+        running or site.drain()
+        until(log.is_all_in)
+        log.path.rename(log.rotation(f"2027010{number}"))
+    older = log.rotation("20270101")
+    log.rotation("20270101.gz").write_bytes(gzip.compress(older.read_bytes()))
+    older.unlink()
+    log.add(2)
+    running or site.drain()
+    until(log.is_all_in)
 
 
 def test_half_a_line_then_a_restart_then_the_rest_is_one_event(site, log):
@@ -176,19 +224,14 @@ for start in range(1, 1_000_001, 500):
 
 def test_a_million_lines_through_logrotate_and_kills(site, log):
     log.write("")
-    log.path.parent.chmod(0o755)
-    config = site.folder / "logrotate.conf"
-    config.write_text(f'"{log.path}" {{\n rotate 1000\n create\n}}\n')
-    config.chmod(0o644)
     site.drain()
     writer = site.spawn([sys.executable, "-c", WRITER, log.path])
-    logrotate = [shutil.which("logrotate") or "/usr/sbin/logrotate", "-f", "-s", "state", config]
     chance = random.Random(2)
     kills = 0
     while writer.poll() is None:
         runtime = site.background("run")
         for _ in range(chance.randrange(1, 4)):
-            subprocess.run(logrotate, cwd=site.folder, check=True)
+            log.logrotate()
             size = log.path.stat().st_size + chance.randrange(100_000)
             until(lambda: log.path.stat().st_size >= size or writer.poll() is not None)
         runtime.stop(signal.SIGKILL)

@@ -64,6 +64,25 @@ def test_nodes_wait_out_a_crash_of_the_server(site, postgres, lease):
     assert lease == "1s" or len(site.trace()) == 2000
 
 
+def test_a_consumer_that_follows_waits_out_crashes_of_the_server(site, postgres):
+    site.route_of("pull: true, concurrency: 400, timeout: 1s, retry: {max_attempts: 1000, backoff: 10ms}")
+    site.publish(numbered(30))
+    consumer = site.background("next", "r", "--follow")
+
+    def received():
+        return {line["events"][0]["data"]["n"] for line in consumer.lines() if "events" in line}
+
+    for _ in range(3):
+        before = len(consumer.lines())
+        until(lambda: any("events" in line for line in consumer.lines()[before:]))
+        postgres.crash()
+        until(lambda: any(line.get("notice") == "store_unreachable" for line in consumer.lines()[before:]))
+        postgres.start()
+    site.publish([{"n": "last"}])
+    until(lambda: received() == {*range(30), "last"})
+    assert consumer.stop() == 0
+
+
 def test_a_server_that_freezes_past_the_lease_costs_no_node_its_claims(site, postgres):
     site.route_of(STRICT, KEYED, "lease: 2s")
     nodes = start_three(site)

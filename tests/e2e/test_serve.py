@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import is_alive, numbered, outcomes, peak_megabytes, until
+from harness import descendants_of, is_alive, numbered, outcomes, peak_megabytes, until
 
 QUICK = "retry: {max_attempts: 2, backoff: 1ms}"
 
@@ -113,6 +113,17 @@ def test_children_are_recycled(site):
     site.publish(numbered(35))
     site.drain()
     assert list(collections.Counter(s["pid"] for s in site.trace()).values()) == [10, 10, 10, 5]
+
+
+@pytest.mark.parametrize("worker", ["serve: [WORKER, serve], retire_after: 200ms", "exec: [WORKER, exec]"])
+def test_an_idle_route_keeps_no_process(site, worker):
+    runtime = site.route_of(worker).start()
+    assert descendants_of(runtime.pid) == []
+    for done in (8, 16):
+        site.publish(numbered(8))
+        site.reaches(done=done, failures=0, orphaned=0)
+        until(lambda: descendants_of(runtime.pid) == [])
+    assert all(actor["restarts"] == 0 for actor in site.stats()["actors"])
 
 
 def test_a_child_that_fails_while_its_siblings_succeed_is_replaced(site):

@@ -1,4 +1,5 @@
 """Publishing, reading, locks, formats and dead letters."""
+import contextlib
 import hashlib
 import json
 import sqlite3
@@ -177,6 +178,17 @@ def test_a_damaged_stream_stops_only_its_own_routes(site):
     assert "s.db is damaged" in site.publish([{}], code=1).err
     assert runtime.stop() == 0 and "s.db is damaged" in runtime.log()
     assert damaged.read_bytes() == b"not a database" * 1000
+
+
+@pytest.mark.data_folder
+def test_a_damaged_record_in_a_sound_file_is_named(site):
+    site.route_of("exec: ['true']").publish(numbered(3))
+    with contextlib.closing(sqlite3.connect(site.data / "streams/s.db", isolation_level=None)) as database:
+        database.execute("UPDATE chunks SET events = substr(events, 1, 25)")
+    assert "s.db is damaged" in site.call("read", "s", code=1).err
+    runtime = site.start()
+    until(lambda: "s.db is damaged" in runtime.log())
+    assert site.route()["done"] == 0
 
 
 @pytest.mark.parametrize("running", [False, True])

@@ -43,8 +43,8 @@ void StreamWriter::write(std::span<Job> jobs) {
   try {
     driver::append_jointly(store_.stream(stream_), all, jobs[0].due, store_.patience().deadline());
   } catch (const std::exception& error) {
-    const bool is_unknown = dynamic_cast<const store::Unanswered*>(&error) != nullptr;
-    const auto why = (is_unknown ? "" : "not stored: ") + std::string{error.what()};
+    const auto why =
+        (store::may_have_written(error) ? "" : "not stored: ") + std::string{error.what()};
     for (Job& job : jobs) job.respond(error_response(503, why));
     return;
   }

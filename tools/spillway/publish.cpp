@@ -44,9 +44,9 @@ class Publisher {
       arguments_.whole ? read_whole() : read_lines();
       finish_storing();
     } catch (const StoreError& error) {
-      throw Error{fmt::format(
-          "{}{}; {}", signals_.stopped() ? "stopped by " + signals_.cause() + ": " : "",
-          error.what(), how_far(dynamic_cast<const store::Unanswered*>(&error) == nullptr))};
+      throw Error{fmt::format("{}{}; {}",
+                              signals_.stopped() ? "stopped by " + signals_.cause() + ": " : "",
+                              error.what(), how_far(!store::may_have_written(error)))};
     }
     progress_.clear();
     if (!at_end_) throw Error{fmt::format("stopped by {}; {}", signals_.cause(), how_far())};

@@ -50,9 +50,14 @@ class Consumer {
           if (!arguments_.follow) return end("empty", why_none_);
           signals_.wait(std::clamp<Duration>(next_change_, 1ms, 1s));
         }
+      } catch (const store::NewerFormat&) {
+        throw;
       } catch (const StoreBusy& error) {
         if (!arguments_.follow && gives_up.passed()) throw;
-        tell_once("store_locked", error.what());
+        signals_.wait(tell_of(error));
+      } catch (const StoreError& error) {
+        if (!arguments_.follow) throw;
+        signals_.wait(tell_of(error));
       }
     }
     return end(
@@ -107,11 +112,12 @@ class Consumer {
         next_trim_ = system::Deadline{std::min<Duration>(spec_.retention.keep / 4 + 1s, 1min)};
       }
       return has_more;
+    } catch (const StoreError& error) {
+      tell_of(error);
     } catch (const Error& error) {
-      tell_once(dynamic_cast<const StoreBusy*>(&error) == nullptr ? "stream_error" : "store_locked",
-                error.what());
-      return false;
+      tell_once("stream_error", error.what());
     }
+    return false;
   }
 
   bool hand_out() {
@@ -138,12 +144,19 @@ class Consumer {
     try {
       if (!policy_.spec.dead_to.empty()) driver::relay_all(store_, arguments_.route);
     } catch (const StoreBusy& error) {
-      tell_once("store_locked", error.what());
+      tell_of(error);
     }
     return !line.empty();
   }
 
   static void tell(const Notice& notice) { print_line(system::notice_json(notice, "notice")); }
+
+  /// Returns how long to wait before the next try.
+  Duration tell_of(const StoreError& error) {
+    const store::Setback setback = store::setback_of(error);
+    tell_once(setback.notice_kind, error.what());
+    return setback.wait;
+  }
 
   void tell_once(const std::string& kind, const std::string& message) {
     if (std::exchange(trouble_, message) != message)
@@ -217,8 +230,7 @@ int acknowledge(const AckArguments& arguments) {
     print_line(fmt::format("delivery {} {}", id, arguments.fail ? "has failed" : "is done"));
   }
   try {
-    while (arguments.fail && driver::relay(*session.store, arguments.route)) {
-    }
+    if (arguments.fail) driver::relay_all(*session.store, arguments.route);
   } catch (const StoreBusy& error) {
     complain(std::string{"dead_to will hear of it later: "} + error.what());
   }

@@ -83,6 +83,7 @@ struct RouteSpec {
   std::uint32_t prefetch = 1;
   std::uint32_t multiplex = 1;
   std::optional<std::uint32_t> recycle_after;
+  Duration retire_after = std::chrono::minutes{1};
   RetrySpec retry;
   std::uint32_t outage_after = 20;  ///< 0 is `off`.
   std::optional<Duration> expire_after;

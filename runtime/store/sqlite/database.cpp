@@ -167,6 +167,9 @@ void Database::commit(const std::vector<Job*>& group) {
   try {
     for (const Job* job : group) job->work(*writer_);
     writer_->run("COMMIT");
+  } catch (const core::DamagedRecord&) {
+    writer_->roll_back();
+    throw_damaged();
   } catch (...) {
     writer_->roll_back();
     throw;

@@ -174,7 +174,12 @@ class SqliteStream final : public StreamLog {
       }
       found.packed.reserve(size);
       auto bodies = db.query("SELECT events FROM chunks WHERE last >= ? ORDER BY last", from);
-      while (found.packed.size() < size && bodies.next()) found.packed += bodies.bytes(0);
+      for (const Chunk& chunk : found.chunks) {
+        std::string_view rest = bodies.next() ? bodies.bytes(0) : "";
+        found.packed += rest;
+        for (auto left = chunk.count; left > 0; --left) core::take_event(rest);
+        if (!rest.empty()) throw core::DamagedRecord{};
+      }
       return found;
     });
   }
