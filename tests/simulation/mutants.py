@@ -16,6 +16,12 @@ BUGS = [
         "key.empty() && is_ordered()",
         "key.size() < 2 && is_ordered()",
     ),
+    (
+        "settles a key's later event of a batch first",
+        "judge.cpp",
+        "!result.started || Lanes::is_overtaken(*entry)",
+        "!result.started",
+    ),
     ("charges all of a batch", "judge.cpp", "if (trouble.suspects > 1) {", "if (trouble.suspects > 99) {"),
     ("drops an output", "judge.cpp", "if (!output.empty())", "if (!output.empty() && !entry.history)"),
     ("forgets a dead worker's claims", "judge.cpp", "if (!report.closed) return;", "if (slot < 99) return;"),

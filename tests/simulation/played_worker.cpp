@@ -35,11 +35,14 @@ void PlayedWorker::start_next() {
   if (run_ || sent_.empty()) return;
   std::vector<std::size_t> events;
   Duration takes{};
+  culprit_ = nullptr;
   outcome_ = stage_.world.now() < stage_.downstream_down_until ? Kind::fails : Kind::fine;
   for (const core::Task& task : sent_.front().tasks) {
     const auto event = events.emplace_back(Referee::number_in(task.data));
     takes = std::max(takes, stage_.referee.fate_of(event).takes);
-    if (outcome_ == Kind::fine) outcome_ = stage_.referee.act(policy_.name, event);
+    if (outcome_ != Kind::fine) continue;
+    outcome_ = stage_.referee.act(policy_.name, event);
+    if (outcome_ != Kind::fine) culprit_ = &task;
   }
   // A handler has no child to lose.
   if (outcome_ == Kind::kills_worker && !policy_.spec.handler.empty()) outcome_ = Kind::fails;
@@ -72,6 +75,11 @@ void PlayedWorker::blame_if_alone(const worker::Work& work, Ending ending, std::
   }
 }
 
+bool PlayedWorker::must_run_again(const core::Task& task) const {
+  if (culprit_ == nullptr || &task < culprit_ || policy_.order == Order::none) return false;
+  return policy_.order == Order::strict || (!task.key.empty() && task.key == culprit_->key);
+}
+
 void PlayedWorker::finish() {
   const worker::Work work = sent_.front();
   if (outcome_ == Kind::kills_worker) return die();
@@ -89,18 +97,29 @@ void PlayedWorker::finish() {
                                        {Kind::rejected, Ending::rejected},
                                        {Kind::snoozes, Ending::snoozed},
                                        {Kind::throttles, Ending::throttled}};
+  const auto trouble_for = [&](std::size_t suspects) {
+    auto trouble = worker::trouble_of(endings.at(outcome_), "played", work.started, suspects);
+    trouble->after = 300ms;
+    return trouble;
+  };
   std::vector<worker::Verdict> verdicts;
-  if (outcome_ == Kind::fine) {
+  const bool names_culprit = culprit_ != nullptr && outcome_ != Kind::hangs &&
+                             work.tasks.size() > 1 && stage_.world.below(2) == 0;
+  if (outcome_ == Kind::fine || names_culprit) {
     for (const core::Task& task : work.tasks) {
-      verdicts.emplace_back().output.add({.data = task.data});
-      stage_.referee.succeeded(policy_.name, Referee::number_in(task.data));
+      const auto event = Referee::number_in(task.data);
+      if (&task == culprit_) {
+        verdicts.push_back({trouble_for(1)});
+        stage_.referee.blame(policy_.name, event, endings.at(outcome_));
+      } else {
+        verdicts.emplace_back().output.add({.data = task.data});
+        if (!must_run_again(task)) stage_.referee.succeeded(policy_.name, event);
+      }
     }
   } else {
     const auto count = outcome_ == Kind::hangs ? suspects() : work.tasks.size();
-    auto trouble = worker::trouble_of(endings.at(outcome_), "played", work.started, count);
-    trouble->after = 300ms;
     blame_if_alone(work, endings.at(outcome_), count);
-    verdicts.push_back({std::move(trouble)});
+    verdicts.push_back({trouble_for(count)});
     if (outcome_ == Kind::hangs) desk_.recall();
     for (; outcome_ == Kind::hangs && sent_.size() > 1; sent_.pop_back()) {
       const worker::Verdict innocent{

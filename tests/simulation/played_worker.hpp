@@ -38,6 +38,8 @@ class PlayedWorker {
   void end_run();
   void watch();
   [[nodiscard]] std::size_t suspects() const;
+  /// It follows the culprit in their key's order.
+  [[nodiscard]] bool must_run_again(const core::Task& task) const;
   void blame_if_alone(const worker::Work& work, Ending ending, std::size_t suspects);
 
   Setup setup_;
@@ -47,6 +49,7 @@ class PlayedWorker {
   std::deque<worker::Work> sent_;  ///< The child is on the first.
   std::optional<Referee::RunHandle> run_;
   Fate::Kind outcome_ = Fate::Kind::fine;
+  const core::Task* culprit_ = nullptr;  ///< The event that the outcome is due to, if any.
   bool is_watching_ = false;
   bool is_closed_ = false;
   std::shared_ptr<void> life_ = std::make_shared<int>();
