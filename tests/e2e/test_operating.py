@@ -2,6 +2,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import shutil
 import signal
@@ -10,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import BIN, numbered, outcomes, until
+from harness import BIN, json_lines, numbered, outcomes, until
 
 
 def why(site, kind):
@@ -233,3 +234,22 @@ def test_completion_knows_commands_and_options():
 
     assert complete("pu") == [b"publish"] and complete("dead", "r") == [b"retry"]
     assert complete("run", "t.yaml", "--u") == [b"--until-idle"] and complete("run", "") == []
+
+
+def test_a_json_log_has_one_object_a_line_whatever_children_print(site):
+    site.script("child", r"""printf 'a "quote" \033[31m \377\n' >&2; exit 1""")
+    site.route_of("exec: [./child], retry: {max_attempts: 1}").publish([{}])
+    lines = json_lines(site.call("run", "--until-idle", "--log-format", "json", code=3).err)
+    assert any(line.get("kind") == "dead_letter" and line["route"] == "r" for line in lines)
+    assert any('a "quote"' in line["message"] for line in lines if line.get("kind") != "dead_letter")
+
+
+def test_progress_is_shown_on_a_terminal_alone(site):
+    site.route_of("exec: [WORKER, exec], concurrency: 1").publish(numbered(4, seconds=0.4))
+    ours, theirs = pty.openpty()
+    assert site.background("run", "--until-idle", stderr=theirs).wait(30) == 0
+    assert re.search(rb"\r\033\[K\d settled, \d left", os.read(ours, 65536))
+    for end in (ours, theirs):
+        os.close(end)
+    site.publish(numbered(4, seconds=0.4))
+    assert "\r" not in site.drain().err

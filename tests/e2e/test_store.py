@@ -181,6 +181,23 @@ def test_a_damaged_stream_stops_only_its_own_routes(site):
 
 
 @pytest.mark.data_folder
+def test_publishers_that_never_pause_lose_nothing_and_keep_the_log_short(site):
+    runtime = site.route_of("exec: [wc, -l], batch: 10000, to: t", "{format: text}\n  t: {}").start()
+    names = "abc"
+    for name in names:
+        (site.folder / name).write_text("".join(f"{name}{n:0199}\n" for n in range(200_000)))
+    publishers = [site.background("publish", "s", name) for name in names]
+    log, longest = site.data / "streams/s.db-wal", 0
+    while any(publisher.poll() is None for publisher in publishers):
+        longest = max(longest, log.stat().st_size if log.exists() else 0)
+    site.reaches(done=600_000)
+    assert runtime.stop() == 0
+    lines = site.read()
+    assert all([line for line in lines if line[0] == name] == site.text(name).split() for name in names)
+    assert 0 < longest < 80e6
+
+
+@pytest.mark.data_folder
 def test_a_damaged_record_in_a_sound_file_is_named(site):
     site.route_of("exec: ['true']").publish(numbered(3))
     with contextlib.closing(sqlite3.connect(site.data / "streams/s.db", isolation_level=None)) as database:

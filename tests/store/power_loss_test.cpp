@@ -1,6 +1,7 @@
 // Cuts the power at every sync of a mixed workload, and finishes the work from what is left.
 
 #include <random>
+#include <thread>
 
 #include "driver/publish.hpp"
 #include "driver/relay.hpp"
@@ -111,6 +112,44 @@ FaultyDisk::Image with_stray_sectors(FaultyDisk::Image image, std::mt19937& rand
   return image;
 }
 
+void lay_out(const FaultyDisk::Image& image, const std::filesystem::path& from,
+             const std::filesystem::path& to) {
+  create_directories(to / "spillway.data/streams");
+  for (const auto& [file, bytes] : image)
+    std::ofstream{to / file.lexically_relative(from)} << bytes;
+}
+
+std::unique_ptr<store::Store> store_in(const std::filesystem::path& folder) {
+  return store::open_store(topology::resolve(Topology::parse("streams: {s: {}}", folder)));
+}
+
+TEST(PowerLoss, LosesNothingWhileTheLogIsCopiedBesideAWriter) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  const auto event = [](std::uint64_t n) {
+    return std::string(1'100'000, static_cast<char>('a' + n));
+  };
+  std::atomic<std::uint64_t> acknowledged = 0;
+  std::atomic<int> cuts_in_a_copy = 0;
+  disk.at_sync = [&, writer = std::this_thread::get_id()](const FaultyDisk::Image& synced) {
+    const std::uint64_t wanted = acknowledged;
+    const TemporaryFolder copy;
+    lay_out(synced, folder.path(), copy.path());
+    const auto found = store_in(copy.path())->stream("s").read(1, SIZE_MAX, SIZE_MAX);
+    ASSERT_GE(found.bounds.last, wanted);
+    std::string_view rest = found.packed;
+    for (std::uint64_t n = 0; n < wanted; ++n)
+      ASSERT_TRUE(core::take_event(rest).data == event(n)) << n;
+    cuts_in_a_copy += std::this_thread::get_id() == writer ? 0 : 1;
+  };
+  for (const auto store = store_in(folder.path()); acknowledged < 20; ++acknowledged) {
+    core::EventBatch batch;
+    batch.add({.data = event(acknowledged)});
+    store->stream("s").append({.packed = batch.packed}, system::Deadline{60s});
+  }
+  EXPECT_GT(cuts_in_a_copy, 0);
+}
+
 TEST(PowerLoss, LosesNothingAcknowledgedAtAnySync) {
   const TemporaryFolder folder;
   FaultyDisk disk;
@@ -120,10 +159,7 @@ TEST(PowerLoss, LosesNothingAcknowledgedAtAnySync) {
   std::optional<SteppedSite> site;
   const auto recover_from = [&](const FaultyDisk::Image& image) {
     const TemporaryFolder copy;
-    create_directories(copy.path() / "spillway.data/streams");
-    for (const auto& [file, bytes] : image) {
-      std::ofstream{copy.path() / file.lexically_relative(folder.path())} << bytes;
-    }
+    lay_out(image, folder.path(), copy.path());
     SteppedSite survivor{copy.path()};
     EXPECT_GE(survivor.done_in_store(), site ? site->settled : 0) << "at cut " << cuts;
     auto found = survivor.finish();

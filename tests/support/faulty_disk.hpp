@@ -65,6 +65,7 @@ class FaultyDisk {
   }
 
   static int sync(sqlite3_file* file, int /*flags*/) {
+    const std::lock_guard lock{current->syncing_};
     if (current->at_sync && !std::exchange(current->is_calling_, true)) {
       current->at_sync(current->synced_);
       current->synced_[about(file).path] = content_of(about(file).path);
@@ -75,6 +76,7 @@ class FaultyDisk {
   }
 
   static int remove(sqlite3_vfs* /*vfs*/, const char* name, int sync_folder) {
+    const std::lock_guard lock{current->syncing_};
     if (current->at_sync) current->synced_.erase(name);
     return current->real_->xDelete(current->real_, name, sync_folder);
   }
@@ -94,6 +96,7 @@ class FaultyDisk {
   sqlite3_vfs vfs_ = *real_;
   std::mutex mutex_;
   std::map<sqlite3_file*, OpenFile> files_;
+  std::recursive_mutex syncing_;
   Image synced_;
   bool is_calling_ = false;
 };
