@@ -147,7 +147,7 @@ class Watcher final : public Chore {
     for (const auto& route : store.routes_with_parcels()) hear(outbox_topic(route));
     const auto topology = context_.topology.get();
     for (const auto& [name, spec] : topology->streams) poll(name);
-    return 1s + std::ssize(topology->streams) * 20ms;
+    return 1s + std::ssize(topology->streams) * 50ms;
   }
 
   void finish() override { answer_status(); }

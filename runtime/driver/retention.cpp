@@ -1,8 +1,10 @@
 #include "driver/retention.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "driver/drain.hpp"
+#include "driver/route_setup.hpp"
 
 namespace spillway::driver {
 namespace {
@@ -14,13 +16,22 @@ struct Watermark {
 };
 auto members(Watermark& w) { return std::tie(w.time, w.offset); }
 
-/// The first offset that some route still needs. Nothing if the stream has no route.
-std::optional<core::Offset> first_needed(store::Store& store, const Topology& topology,
-                                         const std::string& stream) {
-  const auto saved = store.routes();
+/// Of the stream's routes in the topology. Nothing if one of them has no state yet.
+std::optional<SavedRoutes> named_routes(store::Store& store, const Topology& topology,
+                                        const std::string& stream) {
+  SavedRoutes saved;
   for (const auto& [name, route] : topology.routes) {
-    if (route.from == stream && !saved.contains(name)) return std::nullopt;
+    if (route.from != stream) continue;
+    auto progress = store.route(name).progress();
+    if (!progress) return std::nullopt;
+    saved[name] = std::move(*progress);
   }
+  return saved;
+}
+
+/// The first offset that one of these routes still needs. Nothing if none reads the stream.
+std::optional<core::Offset> first_needed(store::Store& store, const SavedRoutes& saved,
+                                         const std::string& stream) {
   std::optional<core::Offset> needed;
   for (const auto& [name, progress] : saved) {
     if (progress.stream != stream) continue;
@@ -48,12 +59,21 @@ bool trim_settled(store::Store& store, const Topology& topology, const std::stri
   store::StreamLog& log = store.stream(stream);
   const store::Bounds bounds = log.bounds();
   if (bounds.first > bounds.last) return false;
-  const auto needed = first_needed(store, topology, stream);
-  if (!needed || *needed <= bounds.first) return false;
-
+  const auto named = named_routes(store, topology, stream);
+  if (!named) return false;
   const Duration keep = topology.streams.at(stream).retention.keep;
   const std::string saved = log.bookmark("settled");
   auto marks = core::decode<std::vector<Watermark>>(saved);
+  const auto is_ripe = [&](auto mark) {
+    return mark.offset > bounds.first && mark.time + keep <= now;
+  };
+  // Routes that the topology no longer names count too, but finding them means reading all.
+  const bool has_moved =
+      marks.empty() || marks.back().offset != first_needed(store, *named, stream);
+  if (!has_moved && std::none_of(marks.begin(), marks.end(), is_ripe)) return false;
+  const auto needed = first_needed(store, store.routes(), stream);
+  if (!needed || *needed <= bounds.first) return false;
+
   std::erase_if(marks,
                 [&](auto mark) { return mark.offset <= bounds.first || mark.offset > *needed; });
   if (marks.empty() || marks.back().offset < *needed) {
@@ -63,7 +83,7 @@ bool trim_settled(store::Store& store, const Topology& topology, const std::stri
     const store::Bookmark bookmark{"settled", saved, core::encode(marks)};
     log.append({.bookmark = bookmark}, store.patience().deadline());
   }
-  std::erase_if(marks, [&](auto mark) { return mark.time + keep > now; });
+  std::erase_if(marks, std::not_fn(is_ripe));
   return !marks.empty() && log.trim_before(marks.back().offset);
 }
 

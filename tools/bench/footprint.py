@@ -33,25 +33,27 @@ def backlog() -> Iterator[Figure]:
 def routes() -> Iterator[Figure]:
     rates = []
     for count in (1, 500):
+        names = [n or "" for n in range(count)]
         topology = {
-            "streams": {"s": {}},
-            "routes": {f"r{n or ''}": {"from": "s", **FAST_SERVE, "concurrency": 1} for n in range(count)},
+            "streams": {f"s{name}": {} for name in names},
+            "routes": {f"r{name}": {"from": f"s{name}", **FAST_SERVE, "concurrency": 1} for name in names},
         }
         with Site(topology) as site:
-            events = 4 * MILLION // count
-            site.fill(events)
+            events = 5 * MILLION // count
+            for stream in topology["streams"]:
+                site.fill(events, stream)
             rates.append(site.drain_rate(events) * count)
             with site.runtime() as runtime:
                 until(lambda: site.stats()["running"])
                 time.sleep(3)
                 before = processor_seconds(runtime.pid)
-                time.sleep(20)
-                share = (processor_seconds(runtime.pid) - before) / 20
+                time.sleep(60)  # Retention looks once a minute.
+                share = (processor_seconds(runtime.pid) - before) / 60
                 name = "1 route" if count == 1 else f"{count} routes"
                 yield Figure(f"Processor, idle with {name}", "% of a core", share * 100, at_most=0.2)
                 yield Figure(f"Memory, idle with {name}", "MB", peak_megabytes(runtime))
     yield Figure(
-        "Draining into 500 routes, each with a `serve` child", "events/s", rates[1], "1 route", rates[0]
+        "Draining into 500 routes, each with its own stream and `serve` child", "events/s", rates[1], "1 route", rates[0]
     )
 
 

@@ -118,10 +118,10 @@ class Site:
             os.fsync(file.fileno())
         return path
 
-    def fill(self, count: int) -> None:
+    def fill(self, count: int, stream: str = "s") -> None:
         path = self.events_file(min(count, 1_000_000))
         for _ in range(max(count // 1_000_000, 1)):
-            self.call("publish", "s", path)
+            self.call("publish", stream, path)
 
     def drain_rate(self, count: int) -> float:
         seconds = timed(lambda: self.call("run", "--until-idle"))

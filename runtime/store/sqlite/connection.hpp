@@ -46,6 +46,8 @@ class Query final : public sql::Row {
 /// One SQLite connection, for one thread at a time. Failures throw StoreError with the file's name.
 class Connection {
  public:
+  static constexpr const char* in_memory = ":memory:";
+
   Connection(std::string path, bool create);
   ~Connection();
   Connection(const Connection&) = delete;
@@ -99,6 +101,7 @@ class Connection {
   void roll_back() noexcept;
   /// The file was deleted or replaced since it was opened.
   [[nodiscard]] bool has_moved() const;
+  [[nodiscard]] bool is_in_memory() const { return path_ == in_memory; }
   [[noreturn]] void fail() const;
 
  private:

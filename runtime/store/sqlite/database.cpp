@@ -68,21 +68,21 @@ Database::Reader::Reader(Database& database) : database_{database} {
 Database::Reader::~Reader() {
   if (connection_) connection_->roll_back();
   const std::lock_guard lock{database_.mutex_};
-  if (connection_ && reusable_) database_.idle_readers_.push_back(std::move(connection_));
+  if (connection_) database_.idle_readers_.push_back(std::move(connection_));
   --database_.busy_readers_;
   database_.reader_freed_.notify_one();
 }
 
 Connection& Database::Reader::begin() {
   const auto deadline = database_.patience_.deadline();
-  if (!connection_ || connection_->has_moved()) {
-    connection_.reset();
-    connection_ = database_.connect(false, deadline);
+  if (connection_ && connection_->has_moved()) connection_.reset();
+  if (!connection_ || connection_->is_in_memory()) {
+    if (auto real = database_.connect(false, deadline)) connection_ = std::move(real);
   }
   if (!connection_) {
-    connection_ = std::make_unique<Connection>(":memory:", true);
-    connection_->script(database_.layout_.schema);
-    reusable_ = false;
+    auto empty = std::make_unique<Connection>(Connection::in_memory, true);
+    empty->script(database_.layout_.schema);
+    connection_ = std::move(empty);
   }
   connection_->wait_until(deadline);
   connection_->run("BEGIN");

@@ -75,7 +75,6 @@ class Database final : public sql::Database {
    private:
     Database& database_;
     std::unique_ptr<Connection> connection_;
-    bool reusable_ = true;
   };
 
   struct Job {
