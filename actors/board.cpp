@@ -29,7 +29,8 @@ std::shared_ptr<Probe> Board::find(const std::string& path) {
 
 void Board::remove(const std::string& path) {
   probes_.with([&](auto& probes) {
-    std::erase_if(probes, [&](auto& entry) { return (entry.first + '/').starts_with(path + '/'); });
+    probes.erase(path);
+    probes.erase(probes.lower_bound(path + '/'), probes.lower_bound(path + char{'/' + 1}));
   });
 }
 

@@ -8,10 +8,12 @@ namespace spillway::actors {
 /// when it asks to, and after a store's error.
 class Chore {
  public:
+  using Wait = std::optional<Duration>;
+
   virtual ~Chore() = default;
 
   /// Returns how long to wait before the next step, if it needs one without a ring.
-  virtual std::optional<Duration> step() = 0;
+  virtual Wait step() = 0;
   /// Runs once as the actor stops.
   virtual void finish() {}
 };
@@ -24,5 +26,14 @@ struct ChoreSpec {
 };
 
 ChildSpec chore_actor(Context& context, ChoreSpec spec);
+
+template <class Kind, class... Arguments>
+ChildSpec chore_of(Context& context, std::string kind, std::vector<std::string> topics, int stage,
+                   Arguments... arguments) {
+  const auto make = [&context, arguments...] {
+    return std::make_unique<Kind>(context, arguments...);
+  };
+  return chore_actor(context, {std::move(kind), std::move(topics), make, stage});
+}
 
 }  // namespace spillway::actors

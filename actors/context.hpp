@@ -19,6 +19,7 @@ struct RouteWiring {
   std::string name;
   std::uint64_t version = 0;
   std::shared_ptr<worker::Crew> crew;
+  bool needs_relay = false;
   Address<RouteActor> route;
   /// The runtime's last crash, until the route has dealt with it.
   Guarded<core::CrashScene> crash;

@@ -11,6 +11,7 @@
 #include "inspect/work_left.hpp"
 #include "jobs/job_state.hpp"
 #include "jobs/launch.hpp"
+#include "text/units.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway {
@@ -53,10 +54,12 @@ actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
         "{}",
         route, spec.handler, spec.batch == 1 ? "Runtime::handle" : "Runtime::handle_batch")};
   }
+  crew->stuck = stuck_.try_emplace({route, spec.from}, crew->stuck).first->second;
   auto wiring = std::make_shared<actors::RouteWiring>();
   wiring->topology = topology;
   wiring->name = route;
   wiring->version = version_;
+  wiring->needs_relay = !spec.to.empty() || !spec.dead_to.empty();
   wiring->crew = std::move(crew);
   return wiring;
 }
@@ -104,7 +107,7 @@ void Runtime::Internals::start(const std::stop_token& stop) {
   const auto topology = topology_.get();
   std::map<std::string, actors::Wiring> routes;
   for (const auto& [name, spec] : topology->routes) {
-    if (options_.only_job.empty() || options_.only_job == name) routes[name] = wire(topology, name);
+    if (runs(name)) routes[name] = wire(topology, name);
   }
   try {
     const std::stop_callback on_stop{stop, [this] { store_->hasten(); }};
@@ -176,10 +179,12 @@ std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
   std::vector<std::string> changes;
   for (const auto& [name, spec] : next->routes) {
     driver::check_against_state(saved, *next, name);
+    if (!runs(name)) continue;
     const auto old = before.extract(name);
     const bool stays = old && topology::is_unchanged(*old.mapped()->topology, *next, name);
     routes[name] = stays ? old.mapped() : wire(next, name);
-    if (old && !stays) routes[name]->crew->stuck = old.mapped()->crew->stuck;
+    // Its old life may still leave output.
+    if (old && !stays && old.mapped()->needs_relay) routes[name]->needs_relay = true;
     if (!stays) changes.push_back(name + (old ? " changed" : " added"));
   }
   for (const auto& [name, wiring] : before) changes.push_back(name + " removed");
@@ -202,7 +207,7 @@ bool Runtime::Internals::is_responsive(Duration within) {
   const auto root = board_.find("root");
   if (!root) return false;
   const std::uint64_t before = root->messages;
-  for (system::Deadline deadline{within}; is_running() && deadline.pause();) {
+  for (system::Deadline deadline{text::bounded(within)}; is_running() && deadline.pause();) {
     if (root->messages != before) return true;
     actors::send(root->actor.get(), actors::Tick{});
   }
@@ -215,8 +220,8 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   if (phase_ == Phase::running || phase_ == Phase::stopping) {
     phase_ = Phase::stopping;
     store_->fleet().announce_leaving();
-    actors::send(top_,
-                 actors::Stop{system::steady_now() + grace.value_or(topology()->shutdown_grace)});
+    actors::send(top_, actors::Stop{system::steady_now() +
+                                    text::bounded(grace.value_or(topology()->shutdown_grace))});
     lock.unlock();
     for (std::uint64_t seen = 0; board_.live_actors > 0;) {
       seen = board_.wait_for_change(seen, std::chrono::milliseconds{100});
@@ -225,11 +230,11 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   }
   StopReport report;
   const system::Deadline brief{std::chrono::milliseconds{200}};
-  for (const auto& [name, wiring] : routes_.get()) {
-    wiring->route.set({});
+  for (const auto& [name, wiring] : routes_.get()) wiring->route.set({});
+  for (const auto& [place, threads] : stuck_) {
     const Duration wait = std::chrono::milliseconds{brief.passed() ? 0 : 200};
-    for (const auto offset : wiring->crew->stuck->remaining(wait)) {
-      report.stuck.push_back({name, core::event_id(wiring->policy().spec.from, offset)});
+    for (const auto offset : threads->remaining(wait)) {
+      report.stuck.push_back({place.first, core::event_id(place.second, offset)});
     }
   }
   if (phase_ != Phase::stopping) return report;
@@ -280,7 +285,7 @@ Idle Runtime::Internals::look_for_work(system::Instant asked) {
 Idle Runtime::Internals::wait_idle(std::optional<Duration> timeout, const std::stop_token& stop) {
   if (!has_started()) throw UsageError{"wait_idle needs a runtime that has started"};
   const auto asked = system::steady_now();
-  const auto deadline = timeout ? asked + *timeout : system::no_deadline;
+  const auto deadline = timeout ? asked + text::bounded(*timeout) : system::no_deadline;
   const auto current = topology();
   for (const auto& [name, spec] : current->streams) board_.ring(actors::follow_topic(name));
   const std::stop_callback on_stop{stop, [this] { board_.changed(); }};

@@ -47,6 +47,9 @@ class Runtime::Internals {
   enum class Phase : std::uint8_t { made, running, stopping, stopped };
 
   actors::Wiring wire(const actors::TopologyPointer& topology, const std::string& route);
+  [[nodiscard]] bool runs(const std::string& route) const {
+    return options_.only_job.empty() || options_.only_job == route;
+  }
   void prepare_store(const Topology& topology, const std::stop_token& stop);
   bool must_wait_to_rename(const RouteSpec& spec);
   /// Returns what changed.
@@ -65,6 +68,8 @@ class Runtime::Internals {
   std::mutex life_;
   std::atomic<Phase> phase_ = Phase::made;
   std::uint64_t version_ = 1;  ///< Of the topology.
+  /// By route and stream, also for routes that a reload has removed.
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<worker::StuckThreads>> stuck_;
   store::Hold registration_;
   std::unique_ptr<actors::Context> context_;
   std::unique_ptr<actors::ActorSystem> system_;

@@ -68,7 +68,7 @@ using RouteActor = Interface<core::Slice,   // From its drain.
 using FeederActor = Interface<Rung,  // A request has come, or the route has tried all that it has.
                               ThreadEnded>;
 
-/// Repeats a short piece of work: the follower, relay, steward, watcher, clerk and reloader.
+/// Repeats a short piece of work: see the chores in children.hpp.
 using ChoreActor = Interface<Rung>;
 
 struct Probe;

@@ -44,14 +44,16 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
   }
   if (batch.empty()) return {};
   store::Append append{.packed = batch.packed};
-  if (options.delay > Duration::zero()) append.due = system::wall_now() + options.delay;
+  if (options.delay > Duration::zero())
+    append.due = system::wall_now() + text::bounded(options.delay);
+  const Duration patience = text::bounded(options.deadline);
   // A large batch gains nothing from company, and would have to be copied for it.
   const bool joins = size <= 16 * text::kib && !append.due && !driver::has_caps(spec);
   const auto appended = joins ? internals.appender(stream).append(
                                     {batch.packed, static_cast<std::uint32_t>(events.size())},
-                                    system::steady_now() + options.deadline)
+                                    system::steady_now() + patience)
                               : driver::publish(internals.store().stream(stream), spec, append,
-                                                system::Deadline{options.deadline});
+                                                system::Deadline{patience});
   // The store's own ring comes by way of another thread.
   if (appended.stored > 0) internals.board().ring(store::stream_topic(stream));
   return {appended.stored > 0 ? appended.first : 0, appended.stored, appended.duplicates};
@@ -146,7 +148,11 @@ std::uint64_t Runtime::retry_dead(const std::string& route, const DeadFilter& fi
 }
 
 std::uint64_t Runtime::drop_dead(const std::string& route, const DeadFilter& filter) {
-  return request(*internals_, route, driver::Request::Kind::drop_dead, filter);
+  const auto current = topology();
+  const bool is_stream = current->streams.contains(route);
+  const auto lines = is_stream ? driver::drop_unreadable(internals_->store(), route, filter) : 0;
+  if (is_stream && !current->routes.contains(route)) return lines;
+  return lines + request(*internals_, route, driver::Request::Kind::drop_dead, filter);
 }
 
 void Runtime::pause(const std::string& route) {

@@ -61,7 +61,7 @@ class Supervisor {
     child.probe->pid = 0;
     set_state(child, "stopped");
     if (child.probe->has_failed || !child.told_to_stop) plan_restart(child);
-    advance();
+    self_.tick_in({});  // Many exits in the mailbox become one pass over the children.
   }
 
  private:

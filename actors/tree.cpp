@@ -20,7 +20,7 @@ ChildSpec route_branch(Context& context, const Wiring& wiring, bool has_parcels)
   }
   const bool is_job = wiring->topology->jobs.contains(wiring->name);
   if (is_job) children.push_back(feeder_actor(context, wiring));
-  if (has_parcels || !policy.spec.to.empty() || !policy.spec.dead_to.empty()) {
+  if (has_parcels || wiring->needs_relay) {
     children.push_back(relay_actor(context, wiring->name));
   }
   return supervisor(context, (is_job ? "job:" : "route:") + wiring->name, std::move(children));

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <utility>
 
 #include "text/escape.hpp"
+#include "text/units.hpp"
 
 namespace spillway::core {
 namespace {
@@ -28,10 +28,8 @@ std::string event_id(const std::string& stream, Position position) {
 
 std::optional<Offset> offset_in(const std::string& stream, std::string_view event) {
   if (event.starts_with(stream + ':')) event.remove_prefix(stream.size() + 1);
-  Offset offset = 0;
-  const auto [end, error] = std::from_chars(event.begin(), event.end(), offset);
-  const bool valid = error == std::errc{} && end == event.end() && offset_of(offset) == offset;
-  return valid ? std::optional{offset} : std::nullopt;
+  const auto offset = text::parse_number<Offset>(event);
+  return offset && offset_of(*offset) == offset ? offset : std::nullopt;
 }
 
 Ledger::Ledger(const Policy& policy, Progress& progress, Window& window)

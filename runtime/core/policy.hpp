@@ -18,6 +18,11 @@ enum class Laning : std::uint8_t {
 struct Policy {
   Policy(const Topology& topology, std::string route_name);
 
+  /// Events with the same one run in order. Empty for an event that waits for no other.
+  [[nodiscard]] std::string_view sequence_of(std::string_view key) const {
+    return order == Order::strict ? "all" : order == Order::key ? key : "";
+  }
+
   std::string name;
   RouteSpec spec;
   StreamSpec stream;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "spillway/time.hpp"
+#include "text/units.hpp"
 
 namespace spillway::core {
 
@@ -26,8 +27,7 @@ class Pulse {
       began = std::min(began, period.began);
       for (const auto part : period.counts) count += part;
     }
-    return static_cast<double>(count) /
-           std::max(std::chrono::duration<double>{now - began}.count(), 1.0);
+    return static_cast<double>(count) / std::max(text::seconds_of(now - began), 1.0);
   }
 
   /// Over about the last minute, and at most a fifth too high.

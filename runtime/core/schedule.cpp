@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <charconv>
 #include <map>
 #include <vector>
 
 #include "spillway/error.hpp"
+#include "text/units.hpp"
 
 namespace spillway::core {
 namespace {
@@ -25,9 +25,8 @@ std::size_t parse_value(const std::string& text, const FieldRule& rule) {
   if (text.size() == 3 && word != std::string_view::npos && word % 3 == 0) {
     return rule.least + word / 3;
   }
-  std::size_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || *end != '\0' || value < rule.least || value > rule.most) {
+  const auto value = text::parse_number<std::size_t>(text).value_or(SIZE_MAX);
+  if (value < rule.least || value > rule.most) {
     throw UsageError{fmt::format("'{}' is no {}: it must be from {} to {}", text, rule.name,
                                  rule.least, rule.most)};
   }

@@ -44,8 +44,8 @@ struct Trouble {
 
 struct Result {
   Ticket ticket;
-  bool started = true;                     ///< False if the task is handed back untouched.
-  std::shared_ptr<const Trouble> trouble;  ///< Null if it is done, or never started.
+  bool started = true;                     ///< False if no child or handler had it.
+  std::shared_ptr<const Trouble> trouble;  ///< Null if it is done, or was never taken up.
   std::uint32_t output_size = 0;           ///< Its share of the report's output, in bytes.
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/ledger.hpp"
 #include "text/escape.hpp"
@@ -14,6 +15,7 @@ namespace spillway::driver {
 namespace {
 
 constexpr std::size_t dead_page = 1000;
+constexpr const char* unreadable_mark = ":unreadable-";
 
 bool passes(const DeadFilter& filter, Reason reason, const std::string& key, Time time,
             const std::string& error) {
@@ -35,15 +37,17 @@ std::string json_or_null(std::optional<int> number) {
 bool each_unreadable(store::Store& store, const std::string& stream, const DeadFilter& filter,
                      const std::function<bool(std::uint64_t, const DeadLetter&)>& visit) {
   if (filter.reason.value_or(Reason::unreadable) != Reason::unreadable) return true;
+  std::set<std::string> events{filter.events.begin(), filter.events.end()};
+  std::erase_if(events,
+                [&](const auto& event) { return !event.starts_with(stream + unreadable_mark); });
+  if (events.empty() && !filter.events.empty()) return true;
   for (std::uint64_t after = 0;;) {
     const auto page = store.stream(stream).unreadable_after(after);
     if (page.empty()) return true;
     after = page.back().number;
     for (const auto& line : page) {
       const DeadLetter letter = dead_letter_of(line, stream);
-      const auto& events = filter.events;
-      const bool named =
-          events.empty() || std::count(events.begin(), events.end(), letter.event) > 0;
+      const bool named = events.empty() || events.contains(letter.event);
       if (!named || !passes(filter, letter.reason, letter.key, letter.time, letter.error)) continue;
       if (!visit(line.number, letter)) return false;
     }
@@ -66,7 +70,7 @@ DeadLetter dead_letter_of(const core::DeadRow& dead, const std::string& route,
 }
 
 DeadLetter dead_letter_of(const store::Unreadable& line, const std::string& stream) {
-  return {.event = fmt::format("{}:unreadable-{}", stream, line.number),
+  return {.event = stream + unreadable_mark + std::to_string(line.number),
           .stream = stream,
           .reason = Reason::unreadable,
           .time = line.time,

@@ -33,6 +33,12 @@ void Pager::load_marked_rows(const std::vector<core::Span>& spans) {
   }
 }
 
+void Pager::load_rows_of(core::Offset offset) {
+  for (std::uint32_t generation = 0; generation <= route_.progress().generation; ++generation) {
+    load_marked_rows({{core::position_of(generation, offset), 1}});
+  }
+}
+
 void Pager::load_due() {
   for (const auto tempo : core::tempos) {
     const auto room = route_.room_for_due(tempo, now_);

@@ -15,6 +15,9 @@ class Pager {
   void load_marked_rows(const std::vector<core::Span>& spans);
   void load_due();
 
+  /// Whichever generation they are of.
+  void load_rows_of(core::Offset offset);
+
  private:
   void load_gates(std::span<const std::string_view> keys);
   /// Each returns the earliest due time of what it leaves out.

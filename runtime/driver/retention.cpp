@@ -5,6 +5,7 @@
 
 #include "driver/drain.hpp"
 #include "driver/route_setup.hpp"
+#include "text/units.hpp"
 
 namespace spillway::driver {
 namespace {
@@ -49,9 +50,13 @@ std::optional<core::Offset> first_needed(store::Store& store, const SavedRoutes&
 bool enforce_caps(store::StreamLog& log, const StreamSpec& spec, Time now) {
   const RetentionSpec& retention = spec.retention;
   core::Offset first = 1;
-  if (retention.max_size) first = log.first_within(*retention.max_size);
+  // The search for the cut takes as long as the excess is large, so a large one goes in steps.
+  constexpr std::uint64_t step = 64 * text::mib;
+  const auto size = retention.max_size ? log.summary().bytes : 0;
+  const auto excess = size - std::min(size, retention.max_size.value_or(0));
+  if (excess > 0) first = log.first_within(size - std::min(excess, step));
   if (retention.max_age) first = std::max(first, store::first_since(log, now - *retention.max_age));
-  return first > 1 && first > log.bounds().first && log.trim_before(first);
+  return first > 1 && first > log.bounds().first && (log.trim_before(first) || excess > step);
 }
 
 bool trim_settled(store::Store& store, const Topology& topology, const std::string& stream,
@@ -61,6 +66,8 @@ bool trim_settled(store::Store& store, const Topology& topology, const std::stri
   if (bounds.first > bounds.last) return false;
   const auto named = named_routes(store, topology, stream);
   if (!named) return false;
+  const auto named_need = first_needed(store, *named, stream);
+  if (named_need && *named_need <= bounds.first) return false;
   const Duration keep = topology.streams.at(stream).retention.keep;
   const std::string saved = log.bookmark("settled");
   auto marks = core::decode<std::vector<Watermark>>(saved);
@@ -68,8 +75,7 @@ bool trim_settled(store::Store& store, const Topology& topology, const std::stri
     return mark.offset > bounds.first && mark.time + keep <= now;
   };
   // Routes that the topology no longer names count too, but finding them means reading all.
-  const bool has_moved =
-      marks.empty() || marks.back().offset != first_needed(store, *named, stream);
+  const bool has_moved = marks.empty() || marks.back().offset != named_need;
   if (!has_moved && std::none_of(marks.begin(), marks.end(), is_ripe)) return false;
   const auto needed = first_needed(store, store.routes(), stream);
   if (!needed || *needed <= bounds.first) return false;

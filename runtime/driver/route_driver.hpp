@@ -80,6 +80,7 @@ class RouteDriver {
   struct RequestInHand {
     std::uint64_t id = 0;
     Request request;
+    Time began;
     std::optional<DeadScan> scan;
     std::vector<core::DeadRow> page;
     Reply reply;
@@ -88,6 +89,7 @@ class RouteDriver {
   void restore(core::Now now);
   void load(core::Now now);
   void apply_inputs(core::Now now, Pending& pending);
+  void load_request(core::Now now);
   void apply_request(core::Now now, Pending& pending);
   void finish(core::Now now, bool may_start, Pending pending);
   void address_work(Pending& pending);

@@ -10,15 +10,15 @@
 namespace spillway::driver {
 
 std::vector<std::string> leftover_routes(const SavedRoutes& saved, const Topology& topology) {
-  std::set<std::string> taken_over;
-  for (const auto& [name, route] : topology.routes) {
-    if (!saved.contains(name)) taken_over.insert(route.renamed_from);
-  }
-  std::vector<std::string> names;
+  std::set<std::string> names;
   for (const auto& [name, progress] : saved) {
-    if (!topology.routes.contains(name) && !taken_over.contains(name)) names.push_back(name);
+    if (!topology.routes.contains(name)) names.insert(name);
   }
-  return names;
+  if (names.empty()) return {};
+  for (const auto& [name, route] : topology.routes) {
+    if (!saved.contains(name)) names.erase(route.renamed_from);
+  }
+  return {names.begin(), names.end()};
 }
 
 void check_against_state(const SavedRoutes& saved, const Topology& topology,

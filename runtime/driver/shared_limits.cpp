@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "core/policy.hpp"
 #include "system/host.hpp"
 #include "text/json_reader.hpp"
+#include "text/units.hpp"
 
 namespace spillway::driver {
 
@@ -82,9 +82,9 @@ class SharedLimits::RoutePermits final : public core::Permits {
     for (std::size_t i = 0; i < limits_.size(); ++i) {
       const std::string& pointer = topology_.limits.at(limits_[i]).cost;
       if (pointer.empty()) continue;
-      const auto text = json_.load(data) ? "" : json_.field(pointer).value_or("");
-      const auto [end, error] = std::from_chars(text.begin(), text.end(), costs_[i]);
-      if (error != std::errc{} || end != text.end() || !std::isfinite(costs_[i]) || costs_[i] < 0) {
+      const auto cost = json_.load(data) ? "" : json_.field(pointer).value_or("");
+      costs_[i] = text::parse_number<double>(cost).value_or(-1);
+      if (!std::isfinite(costs_[i]) || costs_[i] < 0) {
         return {.verdict = core::Permit::Verdict::impossible,
                 .why = fmt::format("limit {} needs its cost at {}, as a number from 0 up",
                                    limits_[i], pointer)};

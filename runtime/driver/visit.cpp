@@ -30,7 +30,7 @@ std::vector<core::Assignment> Visit::settle(bool may_start) {
 }
 
 Reply send_request(store::Store& store, const Topology& topology, const std::string& route,
-                   Request request, const store::Patience& patience) {
+                   const Request& request, const store::Patience& patience) {
   const RouteSpec& spec = topology::route_named(topology, route);
   const bool feeds =
       request.kind == Request::Kind::retry_dead || request.kind == Request::Kind::seek;
@@ -38,11 +38,10 @@ Reply send_request(store::Store& store, const Topology& topology, const std::str
     throw UsageError{route +
                      " is a job: its items come back only through its list, in a later run"};
   }
-  ensure_state(store, store.routes(), topology, route);
-  // Events that die again while the request is applied are not part of it.
-  request.filter.until = std::min(request.filter.until.value_or(core::never), system::wall_now());
-
   store::RouteStore& state = store.route(route);
+  if (const auto progress = state.progress(); !progress || progress->stream != spec.from) {
+    ensure_state(store, store.routes(), topology, route);
+  }
   const auto id = state.post(core::encode(request));
   store.ring(store::route_topic(route));
   const store::Patience each_step{patience.wait + spec.kill_grace, patience.stop};

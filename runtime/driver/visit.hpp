@@ -29,7 +29,7 @@ class Visit {
 /// Has the route's owner apply a request, or applies it itself if there is none. Throws StoreBusy,
 /// with the request withdrawn, if the owner shows no sign of life before the deadline.
 Reply send_request(store::Store& store, const Topology& topology, const std::string& route,
-                   Request request, const store::Patience& patience);
+                   const Request& request, const store::Patience& patience);
 
 /// Deletes a route's state. Returns what it was.
 core::Progress forget_route(store::Store& store, const std::string& route);

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/codec.hpp"
-#include "ingest/line_intake.hpp"
 #include "system/fd.hpp"
 
 // Finding a followed file again after it was renamed, copied or truncated.

@@ -55,7 +55,7 @@ std::unique_ptr<system::FolderWatch> watch_followed(const std::filesystem::path&
 }
 
 Follower::Follower(store::Store& store, const Topology& topology, const std::string& stream,
-                   Tell tell)
+                   system::Tell tell)
     : store_{store},
       log_{store.stream(stream)},
       spec_{topology.streams.at(stream)},

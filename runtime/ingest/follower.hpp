@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ingest/file_position.hpp"
+#include "ingest/line_intake.hpp"
 #include "store/store.hpp"
 #include "system/folder_watch.hpp"
 
@@ -15,10 +16,9 @@ namespace spillway::ingest {
 /// Several followers of one stream may run at once: each commit checks the position that it moves.
 class Follower {
  public:
-  /// May be called on another thread.
-  using Tell = std::function<void(const std::string& kind, const std::string& message)>;
-
-  Follower(store::Store& store, const Topology& topology, const std::string& stream, Tell tell);
+  /// `tell` may be called on another thread.
+  Follower(store::Store& store, const Topology& topology, const std::string& stream,
+           system::Tell tell);
 
   /// Takes in some of what is new. False once there is nothing more for now.
   bool step();
@@ -55,7 +55,7 @@ class Follower {
   const StreamSpec& spec_;
   std::filesystem::path path_;
   std::string source_;
-  Tell tell_;
+  system::Tell tell_;
   std::optional<std::string> bookmark_;  ///< Unset until it is loaded, and after any failure.
   Source current_;
   Source previous_;  ///< A writer that has not reopened the file may still append to it.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "text/escape.hpp"
+#include "text/line_splitter.hpp"
 #include "text/units.hpp"
 
 namespace spillway::ingest {
@@ -23,6 +24,10 @@ std::optional<std::string> Intake::check_format(std::string_view data) {
   if (has(data, '\0')) return "holds a NUL byte, so it is binary or UTF-16; events must be UTF-8";
   if (!text::is_utf8(data)) return "not valid UTF-8";
   return problem;
+}
+
+std::string_view Intake::without_bom(std::string_view data) const {
+  return spec_.format == Format::bytes ? data : text::without_bom(data);
 }
 
 std::optional<std::string> Intake::add(core::EventBatch& batch, std::string_view data,

@@ -34,6 +34,8 @@ class Intake {
 
   [[nodiscard]] const StreamSpec& spec() const { return spec_; }
   [[nodiscard]] std::string too_large() const;
+  /// For what was saved as a file. Bytes keep theirs.
+  [[nodiscard]] std::string_view without_bom(std::string_view data) const;
 
  private:
   std::optional<std::string> check_format(std::string_view data);

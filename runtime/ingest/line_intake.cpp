@@ -67,7 +67,7 @@ void LineIntake::take_line(const text::Line& line) {
   const auto start = std::exchange(position_.bytes, position_.bytes + line.size);
   ++position_.lines;
   // Files that were joined with cat have a BOM in the middle.
-  const auto data = format == Format::bytes ? line.text : text::without_bom(line.text);
+  const auto data = intake_.without_bom(line.text);
   if (!line.cut && text::is_blank(data)) return;
   const bool is_first = !std::exchange(seen_content_, true);
   // An indented line of a pretty-printed value may be valid by itself, and is still no event.

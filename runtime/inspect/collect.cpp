@@ -7,6 +7,7 @@
 #include "driver/drain.hpp"
 #include "driver/route_setup.hpp"
 #include "jobs/job_state.hpp"
+#include "text/units.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway::inspect {
@@ -30,8 +31,7 @@ void add_backlog(RouteStats& stats, store::Store& store, const std::string& name
   } catch (const StoreError&) {
     stats.backlog += progress.open_count();  // The stream's own entry gives the error.
   }
-  stats.lag_seconds =
-      std::max(std::chrono::duration<double>{now - oldest.value_or(now)}.count(), 0.0);
+  stats.lag_seconds = std::max(text::seconds_of(now - oldest.value_or(now)), 0.0);
 }
 
 RouteStats route_stats(const core::Progress& progress, bool has_workers) {

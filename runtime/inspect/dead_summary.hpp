@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "store/store.hpp"
+#include "spillway/records.hpp"
 
 namespace spillway::inspect {
 
@@ -29,9 +29,5 @@ class DeadSummary {
  private:
   std::map<std::tuple<std::string, Reason, std::string>, Group> groups_;
 };
-
-/// Says which of an ordered route's dead letters would run after later events of their key, if any.
-std::string overtaken_warning(store::Store& store, const Topology& topology,
-                              const std::string& route, const DeadFilter& filter);
 
 }  // namespace spillway::inspect

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/ledger.hpp"
+#include "inspect/health.hpp"
 #include "text/escape.hpp"
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
@@ -17,8 +18,6 @@ using text::counted;
 using text::format_duration;
 
 constexpr std::size_t most_named = 5;
-
-Duration lag_of(const RouteStats& route) { return Duration{std::llround(route.lag_seconds * 1e6)}; }
 
 /// Looks at one route, cause by cause.
 class Diagnosis {
@@ -310,42 +309,6 @@ std::string to_json(const std::vector<Hindrance>& hindrances) {
     json += '}';
   }
   return json + ']';
-}
-
-std::vector<std::string> health_problems(const Topology& topology, const Stats& stats) {
-  std::vector<std::string> problems;
-  if (!stats.running) problems.emplace_back("the runtime is not running");
-  if (stats.running && !stats.responsive) {
-    return {fmt::format("the runtime, pid {}, does not answer", stats.pid)};
-  }
-  for (const auto& [name, node] : stats.nodes) {
-    if (node.state != "frozen" && node.state != "silent") continue;
-    problems.push_back("node " + name + " does not answer");
-  }
-  if (!stats.running) return problems;
-  for (const auto& [name, spec] : topology.routes) {
-    const RouteStats& route = stats.routes.at(name);
-    if (lag_of(route) > spec.max_lag) {
-      problems.push_back(fmt::format("route {} lags by {}, past its max_lag of {}", name,
-                                     format_duration(lag_of(route)),
-                                     format_duration(spec.max_lag)));
-    }
-    if (route.state == "outage") problems.push_back("route " + name + " is in an outage");
-    if (!route.activity.waits_for_store.empty() &&
-        stats.time - route.activity.waiting_since > std::chrono::seconds{5}) {
-      problems.push_back(
-          fmt::format("route {} cannot commit: {}", name, route.activity.waits_for_store));
-    }
-  }
-  for (const auto& [name, stream] : stats.streams) {
-    if (!stream.error.empty()) problems.push_back(stream.error);
-  }
-  for (const ActorStats& actor : stats.actors) {
-    if (actor.state != "restarting" || actor.crashes_in_a_row < 2) continue;
-    problems.push_back(
-        fmt::format("{} is crash-looping: {}", actor.path, text::excerpt(actor.last_error, 200)));
-  }
-  return problems;
 }
 
 }  // namespace spillway::inspect

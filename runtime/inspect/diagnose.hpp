@@ -25,7 +25,4 @@ std::vector<Hindrance> diagnose(store::Store& store, const Topology& topology, c
 
 std::string to_json(const std::vector<Hindrance>& hindrances);
 
-/// What monitoring should raise, one line each.
-std::vector<std::string> health_problems(const Topology& topology, const Stats& stats);
-
 }  // namespace spillway::inspect

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include "text/units.hpp"
 
 namespace spillway::inspect {
 namespace {
 
-double seconds_of(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+using text::seconds_of;
 
 /// Writes metrics that have one value for each of the same things.
 template <class Item>

@@ -16,7 +16,6 @@ json::value as_json(const std::string& text) {
 }
 
 json::value as_json(Time time) { return json::string{text::format_time(time)}; }
-double seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
 
 json::value as_json(const StreamStats& s);
 json::value as_json(const RouteStats& r);
@@ -78,9 +77,9 @@ json::value as_json(const RouteStats& r) {
                       {"throttled", r.throttled},
                       {"lag_seconds", r.lag_seconds},
                       {"rate", a.rate},
-                      {"latency_seconds", json::object{{"p50", seconds(a.latency_p50)},
-                                                       {"p90", seconds(a.latency_p90)},
-                                                       {"p99", seconds(a.latency_p99)}}},
+                      {"latency_seconds", json::object{{"p50", text::seconds_of(a.latency_p50)},
+                                                       {"p90", text::seconds_of(a.latency_p90)},
+                                                       {"p99", text::seconds_of(a.latency_p99)}}},
                       {"waits_for_limit", as_json(a.waits_for_limit)},
                       {"waits_for_store", as_json(a.waits_for_store)}};
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <stop_token>
 
-#include "process/launcher.hpp"
 #include "spillway/topology.hpp"
 #include "system/log.hpp"
 

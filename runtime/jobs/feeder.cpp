@@ -4,7 +4,6 @@
 
 #include "driver/visit.hpp"
 #include "text/units.hpp"
-#include "topology/resolve.hpp"
 
 namespace spillway::jobs {
 namespace {

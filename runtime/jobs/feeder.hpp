@@ -5,6 +5,7 @@
 #include "core/policy.hpp"
 #include "core/schedule.hpp"
 #include "jobs/run_inputs.hpp"
+#include "system/tell.hpp"
 
 namespace spillway::jobs {
 
@@ -24,7 +25,7 @@ class Feeder {
     bool follows_schedule = true;
     /// The route may start items only while this was last told true.
     std::function<void(bool)> set_running;
-    std::function<void(const std::string& kind, const std::string& message)> notice;
+    system::Tell notice;
     /// Called once it has seen whether a run is due as it starts.
     std::function<void()> looked;
   };

@@ -13,9 +13,8 @@
 // The socket between the runtime and one keeper, and what is said on it.
 namespace spillway::process {
 
-// The descriptors that a keeper starts with.
+// The descriptors that a keeper starts with. Number 4 is a lock, which it only has to keep open.
 inline constexpr int keeper_socket = 3;
-inline constexpr int keeper_lock = 4;
 /// A timer that runs out when the node's lease does, or /dev/null.
 inline constexpr int keeper_fence = 5;
 

@@ -11,6 +11,7 @@
 
 #include "spillway/error.hpp"
 #include "system/lock_file.hpp"
+#include "system/tell.hpp"
 
 namespace spillway::process {
 
@@ -36,7 +37,7 @@ class Launcher {
     std::map<std::string, std::string> environment;  ///< Added to this process's.
     /// Every keeper holds this lock, so a later runtime can wait until their children are gone.
     std::filesystem::path lock;
-    std::function<void(const std::string& kind, const std::string& message)> warn;
+    system::Tell warn;
     int fence = -1;  ///< Keepers kill their children once this is readable.
   };
 

@@ -7,6 +7,7 @@
 #include "core/mail.hpp"
 #include "store/route_store.hpp"
 #include "system/clock.hpp"
+#include "system/tell.hpp"
 
 namespace spillway::store {
 
@@ -16,7 +17,7 @@ using Hold = std::shared_ptr<void>;
 /// Hears that a topic has news, on another thread.
 using Rung = std::function<void(const std::string& topic)>;
 
-using Tell = std::function<void(const std::string& kind, const std::string& message)>;
+using system::Tell;
 
 /// How this runtime stands among the others.
 struct Standing {

@@ -48,7 +48,8 @@ struct Commit {
   bool relane = false;                   ///< Lays the rows out for `progress->laning`.
   std::vector<Mail> mail;
   std::vector<std::uint64_t> read_mail;
-  /// Unless 0, a commit with the same stamp as the last is a retry of it, and changes nothing.
+  /// A server's answer can be lost. To it, a commit with the stamp of the last, unless that is 0,
+  /// is a retry that changes nothing.
   std::uint64_t stamp = 0;
 };
 

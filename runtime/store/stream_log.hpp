@@ -70,7 +70,6 @@ struct Chunk {
   core::Landmark landmark;
   std::uint64_t count = 0;
   Time time;
-  std::size_t size = 0;
 
   [[nodiscard]] Offset first() const { return landmark.last + 1 - count; }
 };

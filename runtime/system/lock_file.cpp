@@ -30,8 +30,8 @@ void LockFile::unlock(std::int64_t byte) const {
   ::fcntl(fd(), F_OFD_SETLK, &lock);
 }
 
-bool LockFile::is_held_elsewhere(std::int64_t byte) const {
-  auto lock = one_byte(F_WRLCK, byte);
+bool LockFile::is_held_elsewhere() const {
+  auto lock = one_byte(F_WRLCK, 0);
   return ::fcntl(fd(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 

@@ -26,7 +26,7 @@ class LockFile {
     return true;
   }
   void unlock(std::int64_t byte = 0) const;
-  [[nodiscard]] bool is_held_elsewhere(std::int64_t byte = 0) const;
+  [[nodiscard]] bool is_held_elsewhere() const;
   [[nodiscard]] int fd() const { return fd_.get(); }
 
  private:

@@ -68,6 +68,8 @@ struct Log::Queue {
         sink(taken);
       } catch (const std::exception& error) {
         write_to_stderr(fmt::format("spillway: the log callback threw: {}\n", error.what()));
+      } catch (...) {
+        write_to_stderr("spillway: the log callback threw\n");
       }
       lock.lock();
       writing = false;

@@ -50,14 +50,13 @@ std::optional<double> take_quantity(std::string_view& text, std::span<const Unit
 }  // namespace
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  constexpr double century = 36525 * time_units[0].size;
   double total = 0;
   do {
     const auto part = take_quantity(text, time_units);
     if (!part) return std::nullopt;
     total += *part;
   } while (!text.empty());
-  if (total > century) return std::nullopt;
+  if (total > static_cast<double>(longest_duration.count())) return std::nullopt;
   return Duration{std::llround(total)};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +13,23 @@ namespace spillway::text {
 
 inline constexpr std::uint64_t kib = 1024;
 inline constexpr std::uint64_t mib = kib * kib;
+
+/// Any duration up to this can be added to a time.
+inline constexpr Duration longest_duration = std::chrono::hours{24 * 36525};
+inline Duration bounded(Duration duration) {
+  return std::clamp(duration, -longest_duration, longest_duration);
+}
+inline double seconds_of(Duration duration) {
+  return std::chrono::duration<double>{duration}.count();
+}
+
+/// Nothing unless all of `text` is one.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
+}
 
 /// `250ms`, `1.5s`, `1h30m`. Nothing if a unit is missing or the sum is over 100 years.
 std::optional<Duration> parse_duration(std::string_view text);

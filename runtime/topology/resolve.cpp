@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "spillway/error.hpp"
 #include "system/host.hpp"
 #include "text/suggest.hpp"
+#include "text/units.hpp"
 
 namespace spillway::topology {
 namespace {
@@ -44,10 +44,11 @@ std::optional<Address> parse_address(const std::string& text) {
   const bool is_v6 = address.host.starts_with('[') && address.host.ends_with(']');
   if (is_v6) address.host = address.host.substr(1, address.host.size() - 2);
   in6_addr bytes{};
-  const auto [end, error] =
-      std::from_chars(&text[colon + 1], text.data() + text.size(), address.port);
-  const bool valid = error == std::errc{} && *end == '\0' &&
-                     ::inet_pton(is_v6 ? AF_INET6 : AF_INET, address.host.c_str(), &bytes) == 1;
+  const auto port =
+      text::parse_number<decltype(address.port)>(std::string_view{text}.substr(colon + 1));
+  address.port = port.value_or(0);
+  const bool valid =
+      port && ::inet_pton(is_v6 ? AF_INET6 : AF_INET, address.host.c_str(), &bytes) == 1;
   return valid ? std::optional{address} : std::nullopt;
 }
 

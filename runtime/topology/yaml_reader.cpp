@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <functional>
 
@@ -14,13 +13,6 @@
 
 namespace spillway::topology {
 namespace {
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
-}
 
 /// Reads one node into one member. The member's type decides what the node must be.
 class Reader {
@@ -39,10 +31,12 @@ class Reader {
   }
 
   void read(std::uint32_t& member) {
-    convert(member, "a whole number from 0 to 4294967295", parse_number<std::uint32_t>);
+    convert(member, "a whole number from 0 to 4294967295", text::parse_number<std::uint32_t>);
   }
-  void read(std::int32_t& member) { convert(member, "a whole number", parse_number<std::int32_t>); }
-  void read(double& member) { convert(member, "a number", parse_number<double>); }
+  void read(std::int32_t& member) {
+    convert(member, "a whole number", text::parse_number<std::int32_t>);
+  }
+  void read(double& member) { convert(member, "a number", text::parse_number<double>); }
   void read(Duration& member) {
     convert(member, "a duration with a unit, such as 250ms, 30s, 10m, 1h30m or 7d",
             text::parse_duration);
@@ -56,7 +50,7 @@ class Reader {
 
   void read(AsCountOrOff count) {
     convert(count.member, "a whole number or off", [](const std::string& text) {
-      return text == "off" || text == "false" ? 0 : parse_number<std::uint32_t>(text);
+      return text == "off" || text == "false" ? 0 : text::parse_number<std::uint32_t>(text);
     });
   }
 

@@ -20,7 +20,7 @@ std::shared_ptr<core::Trouble> trouble_of(Ending ending, std::string error, syst
 }
 
 Desk::Desk(const core::Policy& policy, std::uint32_t slot, Hooks hooks)
-    : order_{policy.order}, slot_{slot}, hooks_{std::move(hooks)} {}
+    : policy_{policy}, slot_{slot}, hooks_{std::move(hooks)} {}
 
 void Desk::push(core::Assignment assignment) {
   std::unique_lock lock{mutex_};
@@ -82,18 +82,14 @@ void Desk::pop(Work& work) {
   next_task_ = 0;
 }
 
-std::string_view Desk::lane_of(const core::Task& task) const {
-  return order_ == Order::strict ? "all" : task.key;
-}
-
 bool Desk::must_skip(const Work& work) {
   if (broken_lanes_.empty()) return false;
   if (work.assignment != latest_.assignment) broken_lanes_.clear();
   const auto is_broken = [&](const core::Task& task) {
-    return broken_lanes_.contains(lane_of(task));
+    return broken_lanes_.contains(policy_.sequence_of(task.key));
   };
   if (std::none_of(work.tasks.begin(), work.tasks.end(), is_broken)) return false;
-  for (const core::Task& task : work.tasks) broken_lanes_.emplace(lane_of(task));
+  for (const core::Task& task : work.tasks) broken_lanes_.emplace(policy_.sequence_of(task.key));
   return true;
 }
 
@@ -134,8 +130,8 @@ bool Desk::finish(const Work& work, std::span<const Verdict> verdicts, std::uint
     throttled = throttled || ending == Ending::throttled;
     const bool answered = ending != Ending::orphaned && ending != Ending::interrupted;
     if (answered && !std::exchange(has_worked_, true)) hooks_.works();
-    if (verdict.trouble && order_ != Order::none && !lane_of(work.tasks[i]).empty()) {
-      broken_lanes_.emplace(lane_of(work.tasks[i]));
+    if (verdict.trouble && !policy_.sequence_of(work.tasks[i].key).empty()) {
+      broken_lanes_.emplace(policy_.sequence_of(work.tasks[i].key));
     }
   }
   if (throttled) hand_back_queue();

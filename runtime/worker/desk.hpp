@@ -26,6 +26,7 @@ struct Verdict {
 /// batches, and attempts that wait behind a long one go back to it. Thread-safe.
 class Desk {
  public:
+  /// The policy must outlive it.
   Desk(const core::Policy& policy, std::uint32_t slot, Hooks hooks);
 
   // For the worker's owner.
@@ -64,9 +65,8 @@ class Desk {
   void hand_back_queue();
   void flush();
   bool must_skip(const Work& work);
-  [[nodiscard]] std::string_view lane_of(const core::Task& task) const;
 
-  const Order order_;
+  const core::Policy& policy_;
   const std::uint32_t slot_;
   const Hooks hooks_;
   system::Wakeup wakeup_;

@@ -4,8 +4,9 @@
 
 #include "text/units.hpp"
 #include "worker/call.hpp"
+#include "worker/desk.hpp"
 #include "worker/output.hpp"
-#include "worker/process_worker.hpp"
+#include "worker/time_limit.hpp"
 
 namespace spillway::worker {
 namespace {
@@ -76,7 +77,7 @@ class HandlerThread {
                                    Ending::throttled};
       auto trouble = trouble_of(endings.at(static_cast<std::size_t>(outcome.status)), outcome.error,
                                 work.started, tasks.size());
-      trouble->after = outcome.after;
+      if (outcome.after) trouble->after = text::bounded(*outcome.after);
       verdicts_.push_back({std::move(trouble)});
     } else if (outcome.output.empty()) {
       verdicts_.emplace_back();

@@ -23,8 +23,6 @@ std::optional<std::uint64_t> leading_number(std::string_view text) {
                                                                     : std::nullopt;
 }
 
-}  // namespace
-
 void append_event_fields(std::string& out, const core::Policy& policy, const core::Task& task) {
   out.append(R"("event":")").append(policy.spec.from).append(1, ':');
   append_number(out, task.offset);
@@ -35,6 +33,8 @@ void append_event_fields(std::string& out, const core::Policy& policy, const cor
   out += R"(,"data":)";
   text::append_json_data(out, policy.stream.format, task.data);
 }
+
+}  // namespace
 
 void append_event_list(std::string& out, const core::Policy& policy,
                        std::span<const core::Task> tasks) {

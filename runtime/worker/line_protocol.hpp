@@ -9,8 +9,6 @@
 // The JSON Lines that a serve child reads and writes; docs/workers.md describes them.
 namespace spillway::worker {
 
-/// Appends `"event":...,"key":...,"attempt":...,"data":...`.
-void append_event_fields(std::string& out, const core::Policy& policy, const core::Task& task);
 /// Appends `"events":[...]`.
 void append_event_list(std::string& out, const core::Policy& policy,
                        std::span<const core::Task> tasks);

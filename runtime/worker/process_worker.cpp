@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "text/units.hpp"
-
 namespace spillway::worker {
 namespace {
 
@@ -71,22 +69,9 @@ class ProcessWorker final : public Worker {
 
 }  // namespace
 
-Limit limit_of(const core::Policy& policy, system::Instant started, system::Instant last_sign) {
-  const Limit wall{started + policy.timeout, Ending::timeout};
-  if (!policy.spec.idle_timeout) return wall;
-  const Limit idle{std::max(started, last_sign) + *policy.spec.idle_timeout, Ending::idle_timeout};
-  return idle.at < wall.at ? idle : wall;
-}
-
-std::string Limit::describe(const core::Policy& policy) const {
-  if (ending == Ending::timeout) return "timed out after " + text::format_duration(policy.timeout);
-  return "was silent for " + text::format_duration(policy.spec.idle_timeout.value_or(Duration{}));
-}
-
-std::unique_ptr<Worker> make_worker(const std::shared_ptr<Crew>& crew, std::uint32_t slot,
-                                    Hooks hooks) {
-  if (!crew->policy.spec.handler.empty()) return make_handler_worker(crew, slot, std::move(hooks));
-  return std::make_unique<ProcessWorker>(crew, slot, std::move(hooks));
+std::unique_ptr<Worker> make_process_worker(std::shared_ptr<Crew> crew, std::uint32_t slot,
+                                            Hooks hooks) {
+  return std::make_unique<ProcessWorker>(std::move(crew), slot, std::move(hooks));
 }
 
 }  // namespace spillway::worker

@@ -4,6 +4,7 @@
 
 #include "process/child.hpp"
 #include "worker/desk.hpp"
+#include "worker/time_limit.hpp"
 
 namespace spillway::worker {
 
@@ -25,17 +26,5 @@ struct Bench {
 /// Each runs until the worker closes, or returns why it cannot go on.
 std::optional<Failure> run_exec(Bench& bench);
 std::optional<Failure> run_serve(Bench& bench);
-
-std::unique_ptr<Worker> make_handler_worker(std::shared_ptr<Crew> crew, std::uint32_t slot,
-                                            Hooks hooks);
-
-/// When an attempt must end, and how, given when it last showed a sign of life.
-struct Limit {
-  system::Instant at;
-  Ending ending;
-
-  [[nodiscard]] std::string describe(const core::Policy& policy) const;
-};
-Limit limit_of(const core::Policy& policy, system::Instant started, system::Instant last_sign);
 
 }  // namespace spillway::worker

@@ -11,6 +11,7 @@
 #include "spillway/handler.hpp"
 #include "system/clock.hpp"
 #include "system/log.hpp"
+#include "system/tell.hpp"
 #include "worker/stuck_threads.hpp"
 
 namespace spillway::worker {
@@ -48,7 +49,7 @@ struct Hooks {
   /// It has got an attempt to a child or a handler, and had an answer.
   std::function<void()> works;
   std::function<void(int pid)> child_changed;
-  std::function<void(const std::string& kind, const std::string& message)> notice;
+  system::Tell notice;
   system::Log* log = nullptr;
 };
 
@@ -82,7 +83,15 @@ class Worker {
   [[nodiscard]] virtual std::optional<Activity> activity() const = 0;
 };
 
-std::unique_ptr<Worker> make_worker(const std::shared_ptr<Crew>& crew, std::uint32_t slot,
-                                    Hooks hooks);
+std::unique_ptr<Worker> make_handler_worker(std::shared_ptr<Crew> crew, std::uint32_t slot,
+                                            Hooks hooks);
+std::unique_ptr<Worker> make_process_worker(std::shared_ptr<Crew> crew, std::uint32_t slot,
+                                            Hooks hooks);
+
+inline std::unique_ptr<Worker> make_worker(const std::shared_ptr<Crew>& crew, std::uint32_t slot,
+                                           Hooks hooks) {
+  const auto make = crew->policy.spec.handler.empty() ? make_process_worker : make_handler_worker;
+  return make(crew, slot, std::move(hooks));
+}
 
 }  // namespace spillway::worker

@@ -190,6 +190,45 @@ TEST(Runtime, StopAsksHandlersToReturnAtItsDeadlineAndChargesNothing) {
             std::tuple(1U, 1U, 0U));
 }
 
+TEST(Runtime, StopNamesAStuckHandlerOfARouteThatAReloadRemoved) {
+  const auto release = std::make_shared<std::latch>(1);
+  const Handler stuck = [release](const Event&, const std::stop_token&) {
+    release->wait();
+    return Outcome::done();
+  };
+  const TemporaryFolder folder;
+  Runtime runtime{Topology::parse(one_route("handler: h, timeout: 10ms"), folder.path()),
+                  {.log = [](std::string_view) {}}};
+  runtime.handle("h", stuck);
+  runtime.publish("s", "a");
+  runtime.start();
+  EXPECT_TRUE(eventually([&] { return runtime.stats().routes.at("r").timeouts > 0; }));
+  runtime.reload(Topology::parse("streams: {s: {}}", folder.path()));
+  const StopReport report = runtime.stop();
+  release->count_down();
+  ASSERT_EQ(report.stuck.size(), 1U);
+  EXPECT_EQ(report.stuck[0].event, "s:1");
+}
+
+TEST(Runtime, TheLongestDurationMeansForEver) {
+  std::atomic<bool> started = false;
+  Embedded app{one_route("handler: h"), [&](const Event& event, const std::stop_token& stop) {
+                 if (event.data == "snoozes") return Outcome::snoozed(Duration::max());
+                 started = true;
+                 std::this_thread::sleep_for(100ms);
+                 return stop.stop_requested() ? Outcome::failed("cut short") : Outcome::done();
+               }};
+  app.runtime.start();
+  app.runtime.publish("s", "snoozes", {.deadline = Duration::max()});
+  EXPECT_TRUE(app.runtime.wait_idle(Duration::max()));
+  app.runtime.publish("s", "never", {.delay = Duration::max()});
+  app.runtime.publish("s", "slow");
+  ASSERT_TRUE(eventually([&] { return started.load(); }));
+  app.runtime.stop(Duration::max());
+  EXPECT_THAT(app.done(), ElementsAre("slow"));
+  EXPECT_EQ(app.route().dead, 1U);
+}
+
 TEST(Runtime, ASlowEventHoldsBackNoneThatWereQueuedBehindIt) {
   std::latch release{1};
   Embedded app{one_route("handler: h"), [&](const Event& event, const std::stop_token&) {

@@ -1,4 +1,5 @@
 """Finding out why, curing it, reloading and backing up."""
+import contextlib
 import json
 import os
 import pty
@@ -7,6 +8,7 @@ import shlex
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 
 import pytest
@@ -60,6 +62,33 @@ def test_why_names_a_retry_and_both_commands_work(site, order):
     site.reaches(done=1, dead=1, backlog=0)
     assert outcomes(site.dead()[0]) == ["failed", "failed", "rejected"] and why(site, "idle")
     site.call("demote", "r", "s:2", code=1)
+
+
+@pytest.mark.data_folder
+def test_a_retry_from_before_its_stream_was_replaced_can_be_demoted(site):
+    site.route_of("exec: [WORKER, exec], retry: {backoff: 1h, max_age: 1d}")
+    site.publish([{}, {}, {"do": "fail"}])
+    runtime = site.start()
+    site.reaches(done=2, retrying=1)
+    runtime.stop()
+    shutil.rmtree(site.data / "streams")
+    site.publish([{}])
+    site.start()
+    site.reaches(done=3)
+    site.call("demote", "r", "s:3")
+    site.reaches(dead=1, backlog=0)
+
+
+@pytest.mark.data_folder
+def test_dead_letters_from_a_clock_that_was_ahead_can_be_dropped(site):
+    site.route_of("serve: [sed, -u, 's/,.*/,\"status\":\"rejected\"}/'], prefetch: 256")
+    site.publish(numbered(10_000))
+    site.drain(code=3)
+    assert "no dead letters" not in site.call("dead list", "--all").out
+    with contextlib.closing(sqlite3.connect(site.data / "state.db", isolation_level=None)) as database:
+        database.execute("UPDATE dead SET died = died + 3600000000")
+    site.call("dead drop", "r", "--all")
+    site.reaches(dead=0, dropped=10_000)
 
 
 def test_why_and_check_see_an_outage(site):

@@ -9,6 +9,7 @@
 #include "common/terminal.hpp"
 #include "inspect/collect.hpp"
 #include "inspect/diagnose.hpp"
+#include "inspect/health.hpp"
 #include "text/escape.hpp"
 #include "tools/actor-stats/tables.hpp"
 

@@ -66,7 +66,7 @@ ProgressLine::ProgressLine() : is_terminal_{::isatty(STDERR_FILENO) != 0} {}
 void ProgressLine::show(const std::string& what, std::uint64_t count,
                         std::optional<double> fraction) {
   next_ = system::steady_now() + std::chrono::milliseconds{200};
-  const double seconds = std::chrono::duration<double>{elapsed()}.count();
+  const double seconds = text::seconds_of(elapsed());
   std::string line =
       fmt::format("\r\033[K{}, {:.0f}/s", what, static_cast<double>(count) / seconds);
   if (fraction && *fraction > 0) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/asio/post.hpp>
@@ -151,7 +152,8 @@ class Endpoints::Service {
                            : text::parse_duration(head.header("Spillway-Delay"));
     if (!delay)
       return error_response(400, "Spillway-Delay needs a duration with a unit, such as 30s");
-    const bool has_lines = head.header("Content-Type").starts_with("application/x-ndjson");
+    const bool has_lines = boost::istarts_with(head.header("Content-Type"), "application/x-ndjson",
+                                               std::locale::classic());
     auto handle =
         [this, topology, spec, delay, has_lines, key = std::string{head.header("Spillway-Key")},
          id = std::string{head.header("Spillway-Id")}](const std::string& body, Respond respond) {
@@ -172,8 +174,8 @@ class Endpoints::Service {
                                      bool has_lines) {
     if (!has_lines) {
       job.count = 1;
-      return ingest::Intake{spec, &json_}.add(
-          job.batch, spec.format == Format::bytes ? body : text::without_bom(body), labels);
+      ingest::Intake intake{spec, &json_};
+      return intake.add(job.batch, intake.without_bom(body), labels);
     }
     ingest::LineIntake lines{spec, "body", {}, labels};
     for (; !body.empty() && lines.harvest().unreadable.empty();
@@ -211,11 +213,8 @@ class Endpoints::Service {
 
   Response settle(bool retries, const std::string& name, const std::string& event) {
     const DeadFilter filter{.events = {event}};
-    const bool is_line = !retries && event.find(":unreadable-") != std::string::npos;
-    if (is_line) topology::public_stream_named(*runtime_.topology(), name);
-    const auto count = is_line   ? driver::drop_unreadable(*store_, name, filter)
-                       : retries ? runtime_.retry_dead(name, filter)
-                                 : runtime_.drop_dead(name, filter);
+    const auto count =
+        retries ? runtime_.retry_dead(name, filter) : runtime_.drop_dead(name, filter);
     if (count == 0) return error_response(404, "there is no such dead letter");
     return {200, fmt::format(R"({{"count":{}}})", count)};
   }

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "system/fd.hpp"
 
@@ -43,8 +44,7 @@ std::string token_for(Access access, store::Store& store, const Topology& topolo
 
 Access Tokens::access_of(std::string_view authorization) const {
   constexpr std::string_view scheme = "Bearer ";
-  if (!authorization.starts_with(scheme) && !authorization.starts_with("bearer "))
-    return Access::none;
+  if (!boost::istarts_with(authorization, scheme, std::locale::classic())) return Access::none;
   const auto given = authorization.substr(scheme.size());
   if (matches(given, all)) return Access::all;
   return matches(given, publish) ? Access::publish : Access::none;

@@ -48,8 +48,8 @@ void check_routes(const Topology& topology, Findings& findings) {
     json[name] = {{"from", spec.from},
                   {"order", order_name},
                   {"workers", policy.workers},
-                  {"holds_worker_seconds", std::chrono::duration<double>{worker}.count()},
-                  {"dead_within_seconds", std::chrono::duration<double>{blocked}.count()}};
+                  {"holds_worker_seconds", text::seconds_of(worker)},
+                  {"dead_within_seconds", text::seconds_of(blocked)}};
   }
   if (table.size() > 0) findings.text += '\n' + table.text();
 }
@@ -69,7 +69,7 @@ void check_limits(const Topology& topology, Findings& findings) {
                           : "";
     const auto scope = users.empty()
                            ? "no route uses it"
-                           : fmt::format("{}, shared by {} on this node",
+                           : fmt::format("{}, shared by {}",
                                          limit.per_key ? "a budget for each key" : "one budget",
                                          fmt::join(users, ", "));
     table.add({name, rate, limit.concurrency ? std::to_string(*limit.concurrency) : "", scope});

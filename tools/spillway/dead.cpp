@@ -6,13 +6,21 @@
 #include "common/terminal.hpp"
 #include "driver/visit.hpp"
 #include "inspect/dead_summary.hpp"
+#include "inspect/overtaking.hpp"
 #include "text/escape.hpp"
 #include "text/units.hpp"
 #include "tools/spillway/commands.hpp"
-#include "topology/resolve.hpp"
 
 namespace spillway::tools {
 namespace {
+
+std::map<std::string, Reason> reasons_by_name() {
+  std::map<std::string, Reason> reasons;
+  for (int each = 0; each <= static_cast<int>(Reason::unreadable); ++each) {
+    reasons[name_of(static_cast<Reason>(each))] = static_cast<Reason>(each);
+  }
+  return reasons;
+}
 
 struct DeadArguments {
   std::string topology;
@@ -27,7 +35,7 @@ struct DeadArguments {
     command.add_option("route", names, "A route or a stream, and then events such as blobs:17");
     command.add_flag("--all", all, "Every dead letter");
     command.add_option("--reason", reason, "Only those with this reason")
-        ->check(CLI::IsMember({"attempts", "age", "orphans", "rejected", "expired", "unreadable"}));
+        ->check(CLI::IsMember(reasons_by_name()));
     command.add_option("--key", key, "Only those with this key");
     command.add_option("--error", error, "Only those whose last error holds this text");
     command.add_option("--since", since, "Only those demoted since this time, or within this long");
@@ -46,10 +54,7 @@ struct DeadArguments {
     DeadFilter chosen{.events = {names.begin() + (owner().empty() ? 0 : 1), names.end()},
                       .key = key,
                       .error = error};
-    for (auto each = Reason::attempts; each <= Reason::unreadable;
-         each = Reason(static_cast<int>(each) + 1)) {
-      if (reason == name_of(each)) chosen.reason = each;
-    }
+    if (!reason.empty()) chosen.reason = reasons_by_name().at(reason);
     if (!since.empty()) chosen.since = parse_moment(since);
     if (!until.empty()) chosen.until = parse_moment(until);
     return chosen;
@@ -92,10 +97,10 @@ int list_dead(const DeadArguments& arguments) {
       if (lines.size() > 64 * text::kib) print(std::exchange(lines, {}));
       return;
     }
+    if (table.size() == 10'000) print(table.take_text());
     table.add({letter.event, letter.route, text::excerpt(letter.key, 24), name_of(letter.reason),
                std::to_string(letter.attempts.size()), text::format_time(letter.time),
                text::excerpt(letter.data, 40), text::excerpt(letter.error, 100)});
-    if (table.size() == 10'000) print(table.take_text());
   });
   if (!arguments.json) lines = table.size() == 0 ? "no dead letters\n" : table.text();
   print(lines);

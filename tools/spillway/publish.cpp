@@ -82,8 +82,8 @@ class Publisher {
     }
     if (signals_.stopped()) return;
     ingest::Harvest harvest;
-    const auto event = spec_.format == Format::bytes ? data : text::without_bom(data);
-    if (const auto problem = ingest::Intake{spec_}.add(harvest.batch, event, labels_)) {
+    ingest::Intake intake{spec_};
+    if (const auto problem = intake.add(harvest.batch, intake.without_bom(data), labels_)) {
       throw InvalidEvent{fmt::format("{}: {}; nothing was published", source_, *problem)};
     }
     store(std::move(harvest), 1);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "common/signals.hpp"
 #include "common/terminal.hpp"
 #include "driver/publish.hpp"
@@ -201,9 +199,8 @@ struct AckArguments {
 
 int acknowledge(const AckArguments& arguments) {
   const Session session{arguments.topology};
-  std::uint64_t id = 0;
   const std::string_view given = arguments.delivery;
-  if (std::from_chars(given.begin(), given.end(), id).ptr != given.end()) id = 0;
+  const auto id = text::parse_number<std::uint64_t>(given).value_or(0);
   std::vector<Notice> notices;
   const auto answer = [&] {
     driver::Pull pull{*session.store, session.topology, arguments.route,

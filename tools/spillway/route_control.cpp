@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "common/signals.hpp"
 #include "common/terminal.hpp"
 #include "driver/visit.hpp"
 #include "text/units.hpp"

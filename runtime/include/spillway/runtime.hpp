@@ -148,7 +148,7 @@ class Runtime {
   [[nodiscard]] std::vector<DeadLetter> dead_letters(const std::string& route = {},
                                                      const DeadFilter& filter = {},
                                                      std::size_t most = 1000) const;
-  /// Each returns how many dead letters it took.
+  /// Each returns how many dead letters it took. To drop unreadable lines, name their stream.
   std::uint64_t retry_dead(const std::string& route, const DeadFilter& filter = {});
   std::uint64_t drop_dead(const std::string& route, const DeadFilter& filter = {});
   void pause(const std::string& route);

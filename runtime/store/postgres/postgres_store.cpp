@@ -8,6 +8,7 @@
 #include "store/postgres/transfer.hpp"
 #include "store/sql/sql_store.hpp"
 #include "topology/resolve.hpp"
+#include "topology/schema.hpp"
 
 namespace spillway::store::postgres {
 namespace {
@@ -15,13 +16,12 @@ namespace {
 constexpr std::size_t most_connections = 4;
 
 void declare(const Topology& topology, Connection& connection, const Wait& wait) {
-  constexpr std::array<std::string_view, 3> format_names{"json", "text", "bytes"};
   sql::Value::Texts names, formats;
   sql::Value::Integers sizes;
   for (const auto& [name, spec] : topology.streams) {
     if (topology::is_job_stream(name)) continue;
     names.emplace_back(name);
-    formats.push_back(format_names.at(static_cast<std::size_t>(spec.format)));
+    formats.emplace_back(topology::choices(spec.format).at(static_cast<std::size_t>(spec.format)));
     sizes.push_back(static_cast<std::int64_t>(spec.max_event_size));
   }
   connection.run(

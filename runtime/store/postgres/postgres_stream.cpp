@@ -83,7 +83,8 @@ class PostgresStream final : public StreamLog {
     Chunks found{.bounds = {rows.number(0), rows.number(1)}};
     std::size_t size = 0;
     for (Result heads = rows; heads.next();) {
-      size += found.chunks.emplace_back(sql::chunk_of(heads)).size = heads.bytes(4).size();
+      found.chunks.push_back(sql::chunk_of(heads));
+      size += heads.bytes(4).size();
     }
     found.packed.reserve(size);
     while (rows.next()) found.packed += rows.bytes(4);

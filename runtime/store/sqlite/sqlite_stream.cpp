@@ -168,8 +168,8 @@ class SqliteStream final : public StreamLog {
           "last",
           from);
       while (size < bytes && heads.next()) {
-        Chunk& chunk = found.chunks.emplace_back(sql::chunk_of(heads));
-        size += chunk.size = heads.number(4);
+        const Chunk& chunk = found.chunks.emplace_back(sql::chunk_of(heads));
+        size += heads.number(4);
         if (chunk.landmark.last + 1 - std::max(from, found.bounds.first) >= events) break;
       }
       found.packed.reserve(size);
