@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <vector>
 
 #include "core/codec.hpp"
 #include "system/fd.hpp"
@@ -52,10 +51,5 @@ struct FileInfo {
 
 /// Nothing if it does not exist. Throws Error if it cannot be followed.
 std::optional<FileInfo> look_at(const std::filesystem::path& path);
-
-/// A followed file's rotations, oldest first, and last the file itself if it exists. They are the
-/// files beside it that have its name and then a number, a date or `.old`, or that have `inode` or
-/// a name like that file's.
-std::vector<FileInfo> list_rotations(const std::filesystem::path& path, std::uint64_t inode);
 
 }  // namespace spillway::ingest

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "ingest/rotations.hpp"
 #include "text/units.hpp"
 
 namespace spillway::ingest {
@@ -125,6 +126,9 @@ bool Follower::find(Source& source) const {
   for (const FileInfo& file : files) {
     if (&source == &previous_ && (file.path == path_ || file.inode != source.position.inode))
       continue;
+    // Unpacking costs much, and some compressors keep only whole seconds of a file's time.
+    const bool is_older = file.modified + std::chrono::seconds{2} < source.position.modified;
+    if (file.is_compressed() && (is_older || &source == &previous_)) continue;
     auto open = file.open_content();
     if (open && !*open) throw Overtaken{};
     if (!open || !holds(*open, source.position)) continue;
@@ -137,6 +141,7 @@ bool Follower::find(Source& source) const {
 void Follower::attach(Source& source, const FileInfo& file, OpenFile open) const {
   source.open = std::move(open);
   source.position.inode = file.inode;
+  source.listed_time = file.modified;
   source.lines = std::make_unique<LineIntake>(
       spec_, file.path.filename(), LinePosition{source.position.lines, source.position.bytes});
 }
@@ -190,7 +195,8 @@ Follower::Reading Follower::read(Source& source, bool to_the_end) {
   if (bytes > 0 && source.position.bytes == 0 && has_new_rotation())
     return Reading::changed_under_us;
   if (bytes > source.position.bytes) {
-    source.position = {file.inode, line_count, bytes, *fingerprint, file.modified};
+    const Time modified = source.open.unpacked ? source.listed_time : file.modified;
+    source.position = {file.inode, line_count, bytes, *fingerprint, modified};
     commit(lines.take());
   }
   return grew ? Reading::some : Reading::nothing_new;
@@ -202,8 +208,10 @@ bool Follower::move_on() {
   if (current_.open && now_at_path && now_at_path->inode == current_.position.inode) return false;
   const auto next = successor();
   if (!next) return false;
-  auto open = open_successor(*next).value_or(OpenFile{});
-  if (!open) return true;
+  auto opened = next->open_content();
+  if (!opened) pass_over(*next);
+  if (!opened || !*opened) return true;
+  OpenFile open = std::move(*opened);
   struct stat status {};
   const bool deleted = ::fstat(current_.open.file.get(), &status) == 0 && status.st_nlink == 0;
   if (deleted && current_.position.bytes > 0 && holds(open, current_.position)) {
@@ -212,27 +220,19 @@ bool Follower::move_on() {
   }
   if (read(current_, true) != Reading::nothing_new) return true;
   const Time modified = current_.position.modified;
-  if (current_.open) previous_ = std::move(current_);
+  if (current_.open) previous_ = current_.open.unpacked ? Source{} : std::move(current_);
   // The bookmark moves with the new file's first line, which gives it something to know it by.
   current_ = {.position = {.modified = modified}};
   attach(current_, *next, std::move(open));
   return true;
 }
 
-std::optional<OpenFile> Follower::open_successor(const FileInfo& file) {
-  auto open = file.open_content();
-  // Whatever compressed the file that was read before may have given it a new time.
-  const bool was_read =
-      open && open->unpacked && previous_.position.bytes > 0 && holds(*open, previous_.position);
-  if (open && !was_read) return open;
+void Follower::pass_over(const FileInfo& file) {
   passed_over_.emplace(file.inode, file.modified);
-  if (!open) {
-    tell_("follow_gap",
-          fmt::format("{} was compressed before it was read, and is no whole gzip file, so its "
-                      "lines are left out; publish it by hand, and set delaycompress",
-                      file.path.string()));
-  }
-  return std::nullopt;
+  tell_("follow_gap",
+        fmt::format("{} was compressed before it was read, and is no whole gzip file, so its lines "
+                    "are left out; publish it by hand, and set delaycompress",
+                    file.path.string()));
 }
 
 bool Follower::has_new_rotation() const {

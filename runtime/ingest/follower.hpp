@@ -32,6 +32,7 @@ class Follower {
     OpenFile open;
     FilePosition position;
     std::unique_ptr<LineIntake> lines;  ///< Holds a half-written line.
+    Time listed_time;
   };
   enum class Reading : std::uint8_t { nothing_new, some, changed_under_us };
 
@@ -43,8 +44,7 @@ class Follower {
   void attach(Source& source, const FileInfo& file, OpenFile open) const;
   Reading read(Source& source, bool to_the_end);
   bool move_on();
-  /// Nothing if it is to be passed over.
-  std::optional<OpenFile> open_successor(const FileInfo& file);
+  void pass_over(const FileInfo& file);
   std::optional<FileInfo> successor();
   [[nodiscard]] bool has_new_rotation() const;
   void commit(Harvest harvest);

@@ -59,6 +59,8 @@ TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
   };
   for (int round = 0; round < 3; ++round) {
     runtime.pause("r");
+    // The first write after a checkpoint's sync has failed reports that.
+    std::ignore = error_of(std::ref(publish_more));
     for (int batch = 0; batch < 20; ++batch) publish_more();
     runtime.resume("r");
     disk.*GetParam().what = GetParam().error;
@@ -77,6 +79,20 @@ TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
   EXPECT_TRUE(output == acknowledged) << output.size() << " of " << acknowledged.size();
   EXPECT_TRUE(eventually([&] { return has_logged("store_recovered"); }));
   EXPECT_EQ(runtime.stats().routes.at("r").failures, 0U);
+}
+
+TEST(FailingCheckpoint, IsReportedByAWriteThatStoresNothing) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  Runtime runtime{Topology::parse("streams: {s: {format: text}}", folder.path())};
+  std::uint64_t stored = runtime.publish("s", "first").stored;
+  disk.fails_checkpoints = true;
+  std::string refusal;
+  while (refusal.empty() && stored < 40) {
+    refusal = error_of([&] { stored += runtime.publish("s", std::string(1'000'000, 'x')).stored; });
+  }
+  EXPECT_THAT(refusal, HasSubstr("s.db: the disk failed a sync"));
+  EXPECT_EQ(runtime.stats().streams.at("s").last, stored);
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 """Files that another program appends to and rotates."""
 import gzip
+import os
 import random
 import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -193,6 +195,33 @@ def test_a_rotation_that_gets_a_new_time_as_it_is_compressed_is_not_read_again(s
     log.add(2)
     running or site.drain()
     until(log.is_all_in)
+
+
+@pytest.mark.parametrize("names", [("20270101", "20270102"), ("2", "1")])
+def test_a_late_compression_hides_no_later_rotation(site, log, names):
+    log.add(2)
+    site.drain()
+    for name in names:
+        log.add(3)
+        log.path.rename(log.rotation(name))
+    log.rotation(names[0] + ".gz").write_bytes(gzip.compress(log.rotation(names[0]).read_bytes()))
+    log.rotation(names[0]).unlink()
+    os.utime(log.rotation(names[0] + ".gz"), (time.time() + 60,) * 2)
+    log.add(2)
+    site.drain()
+    assert log.is_all_in() and site.notices("follow_gap") == []
+
+
+def test_a_dated_rotation_is_not_taken_for_a_numbered_neighbour(site, log):
+    log.add(2)
+    site.drain()
+    for day in (1, 2):
+        log.add(3)
+        log.path.rename(log.path.with_name(f"events-2027010{day}.jsonl"))
+    log.path.with_name("events-7.jsonl").write_text('"of another log"\n')
+    log.add(2)
+    site.drain()
+    assert log.is_all_in()
 
 
 def test_half_a_line_then_a_restart_then_the_rest_is_one_event(site, log):

@@ -41,6 +41,7 @@ class FaultyDisk {
   std::atomic<int> write_error = SQLITE_OK;
   std::atomic<int> sync_error = SQLITE_OK;
   std::atomic<int> read_error = SQLITE_OK;
+  std::atomic<bool> fails_checkpoints = false;
 
  private:
   static int open(sqlite3_vfs* /*vfs*/, const char* name, sqlite3_file* file, int flags, int* out) {
@@ -72,7 +73,9 @@ class FaultyDisk {
       current->at_sync(current->synced_);
       current->is_calling_ = false;
     }
-    return current->sync_error;
+    const bool is_database = about(file).path.extension() == ".db";
+    return is_database && current->fails_checkpoints ? SQLITE_IOERR_FSYNC
+                                                     : current->sync_error.load();
   }
 
   static int remove(sqlite3_vfs* /*vfs*/, const char* name, int sync_folder) {

@@ -99,12 +99,12 @@ void Connection::copy_to(Connection& target) {
   if (sqlite3_backup_finish(copy) != SQLITE_OK || result != SQLITE_DONE) target.fail();
 }
 
-void Connection::checkpoint() noexcept {
+bool Connection::checkpoint() noexcept {
   sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
   // SQLite leaves the sync to whichever checkpoint reaches the end of the log.
   sqlite3_file* file = nullptr;
   sqlite3_file_control(handle_, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
-  file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+  return file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) == SQLITE_OK;
 }
 
 std::uint64_t Connection::changed_rows() const { return sqlite3_changes64(handle_); }

@@ -91,9 +91,9 @@ class Connection {
 
   /// Copies the database, as this connection's transaction sees it, over another.
   void copy_to(Connection& target);
-  /// Copies what it can of the write-ahead log into the file, and syncs that. A failure only leaves
-  /// the log longer.
-  void checkpoint() noexcept;
+  /// Copies what it can of the write-ahead log into the file, and syncs that. False if the sync
+  /// fails. Any other failure only leaves the log longer.
+  [[nodiscard]] bool checkpoint() noexcept;
   /// The pages in the write-ahead log, if a commit has added any since the last call. Otherwise 0.
   int take_log_length() { return std::exchange(log_length_, 0); }
   void script(const std::string& sql);

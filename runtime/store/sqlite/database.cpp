@@ -135,6 +135,9 @@ void Database::lead(Job& own, const system::Deadline& deadline,
   try {
     lock_writer(deadline);
     const WriterLock held{writer_mutex_, *lock_file_};
+    if (has_failed_sync_.exchange(false)) {
+      throw StoreError{file_.string() + ": the disk failed a sync, so the file may be damaged"};
+    }
     if (syncs_ != sync)
       writer_->script(sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     syncs_ = sync;
@@ -184,7 +187,8 @@ void Database::tend_log() {
   if (length < log_at_checkpoint_) log_at_checkpoint_ = 0;
   if (length >= longest_log) {
     checkpointing_ = {};
-    return writer_->checkpoint();
+    if (!writer_->checkpoint()) has_failed_sync_ = true;
+    return;
   }
   const bool is_running =
       checkpointing_.valid() && checkpointing_.wait_for(Duration{}) == std::future_status::timeout;
@@ -199,7 +203,7 @@ void Database::checkpoint_beside_writers() {
   read([&](Connection& reader) {
     reader.number("PRAGMA user_version");
     const auto copier = connect(false, patience_.deadline());
-    if (copier && !reader.has_moved()) copier->checkpoint();
+    if (copier && !reader.has_moved() && !copier->checkpoint()) has_failed_sync_ = true;
   });
 }
 

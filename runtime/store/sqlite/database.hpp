@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <filesystem>
@@ -109,6 +110,8 @@ class Database final : public sql::Database {
   std::condition_variable reader_freed_;
   std::vector<Job*> queue_;
   bool has_leader_ = false;
+
+  std::atomic<bool> has_failed_sync_ = false;  ///< Of a checkpoint. The next write reports it.
 
   // Guarded by `writer_mutex_`.
   std::mutex writer_mutex_;
