@@ -29,8 +29,12 @@ std::shared_ptr<Probe> Board::find(const std::string& path) {
 
 void Board::remove(const std::string& path) {
   probes_.with([&](auto& probes) {
-    probes.erase(path);
-    probes.erase(probes.lower_bound(path + '/'), probes.lower_bound(path + char{'/' + 1}));
+    // A probe and its actor hold each other, and the system cannot end while an actor is held.
+    const auto forget = [&](auto at, auto end) {
+      for (; at != end; at = probes.erase(at)) at->second->actor.set({});
+    };
+    forget(probes.lower_bound(path), probes.upper_bound(path));
+    forget(probes.lower_bound(path + '/'), probes.lower_bound(path + char{'/' + 1}));
   });
 }
 

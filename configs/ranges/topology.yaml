@@ -6,12 +6,18 @@
 
 streams:
   backfills:
-  ranges: {id: /first}   # Asking twice does no range twice.
+  # Asking twice does no range twice, and a range that has grown runs after its shorter self.
+  ranges: {id: /name, key: /first}
 
 routes:
   split:
     from: backfills
-    exec: [jq, -c, '.last as $last | range(.first; $last + 1; 1000) | {first: ., last: ([. + 999, $last] | min)}']
+    exec:
+      - jq
+      - -c
+      - |
+        .last as $last | range(.first; $last + 1; 1000)
+        | {first: ., last: ([. + 999, $last] | min)} | .name = "\(.first)-\(.last)"
     to: ranges
   fetch:
     from: ranges

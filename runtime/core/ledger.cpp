@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "text/escape.hpp"
@@ -104,15 +105,17 @@ void Ledger::set_gate(std::string_view lane, std::optional<Gate> gate) {
 }
 
 void Ledger::notice(const std::string& kind, std::string message) {
-  Tally& tally = notices_[kind];
+  const auto same = std::find_if(notices_.begin(), notices_.end(),
+                                 [&](const Tally& tally) { return tally.kind == kind; });
+  Tally& tally = same != notices_.end() ? *same : notices_.emplace_back(Tally{kind});
   if (tally.count++ == 0) tally.message = std::move(message);
   note_change();
 }
 
 Changes Ledger::take_changes(Now now) {
-  for (auto& [kind, tally] : std::exchange(notices_, {})) {
+  for (Tally& tally : std::exchange(notices_, {})) {
     if (tally.count > 1) tally.message += fmt::format(" (and {} more)", tally.count - 1);
-    changes_.notices.push_back({now.wall, kind, policy_.name, std::move(tally.message)});
+    changes_.notices.push_back({now.wall, tally.kind, policy_.name, std::move(tally.message)});
   }
   return std::exchange(changes_, {});
 }

@@ -43,6 +43,7 @@ class Ledger {
 
  private:
   struct Tally {
+    std::string kind;
     std::string message;
     std::uint64_t count = 0;
   };
@@ -53,7 +54,7 @@ class Ledger {
   Counters& counters_;
   Window& window_;
   Changes changes_;
-  std::map<std::string, Tally> notices_;
+  std::vector<Tally> notices_;  ///< One of each kind, in the order that they came.
   std::array<Time, tempos.size()> next_due_{};
 };
 

@@ -76,7 +76,7 @@ core::Progress forget_route(store::Store& store, const std::string& route) {
   const auto ownership = store.route(route).try_own();
   if (!ownership) {
     throw Error{
-        fmt::format("route {} is running; take it out of the topology and restart first", route)};
+        fmt::format("route {} is running; take it out of the topology and reload first", route)};
   }
   relay_all(store, route);
   ownership->forget();

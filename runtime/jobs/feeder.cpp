@@ -220,8 +220,11 @@ void Feeder::end_run() {
   }
   JobRun run = current_run(setup_.store, setup_.job, state_);
   run.ended = system::wall_now();
-  if (run.outcome == "stalled")
+  if (run.outcome == "stalled") {
     run.error = "list gives a full page of items that this run has tried";
+    if (run.dead == 0)
+      run.error += "; it must leave out those that are done, or go on from $SPILLWAY_AFTER";
+  }
   keep_newest(state_.history, run);
   ++state_.runs;
   state_.current.reset();

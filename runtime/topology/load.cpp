@@ -11,7 +11,7 @@ Topology Topology::load(const std::filesystem::path& file) {
   try {
     yaml = system::read_file(file, topology::max_topology_size + 1);
   } catch (const Error& error) {
-    throw TopologyError{error.what()};
+    throw TopologyError{std::string{"no topology: "} + error.what()};
   }
   return parse(yaml, std::filesystem::absolute(file).parent_path(), file.string());
 }

@@ -20,7 +20,14 @@ class Reader {
   Reader(const YamlNode& node, std::string path, Problems& problems)
       : node_{node}, path_{std::move(path)}, problems_{problems} {}
 
-  void read(std::string& member) { member = expanded().value_or(member); }
+  void read(std::string& member) {
+    const auto text = expanded();
+    // Otherwise this node would quietly keep its events to itself.
+    if (text && text->empty() && path_ == "database") {
+      problems_.add(node_.place, path_, "is empty; give it a URL, or remove the key");
+    }
+    member = text.value_or(member);
+  }
 
   void read(bool& member) {
     convert(member, "true or false", [](const std::string& text) -> std::optional<bool> {

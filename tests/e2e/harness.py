@@ -191,9 +191,18 @@ class Site:
         connection.close()
 
     def close(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
+        """Whatever a runtime has been through, two signals must end it."""
+        runtimes = [process for process in self.processes if list(process.args[1:2]) == ["run"]]
+        try:
+            for how in (signal.SIGCONT, signal.SIGTERM, signal.SIGINT):
+                for runtime in runtimes:
+                    runtime.send_signal(how)
+            for runtime in runtimes:
+                runtime.wait(30)
+        finally:
+            for process in self.processes:
+                process.kill()
+                process.wait()
 
 
 class Mock:

@@ -84,8 +84,10 @@ def test_sync_with_rclone(site, monkeypatch):
 def test_ranges(site):
     example(site, "ranges").publish([{"first": 1, "last": 20_500}] * 2, stream="backfills")
     site.drain()
+    site.publish([{"first": 1, "last": 22_000}], stream="backfills")
+    site.drain()
     fetched = [int(n) for path in (site.folder / "fetched").iterdir() for n in path.read_text().split()]
-    assert sorted(fetched) == list(range(1, 20_501)) and site.route("fetch")["done"] == 21
+    assert sorted(fetched) == list(range(1, 22_001)) and site.route("fetch")["done"] == 23
 
 
 def test_api_batch(site, monkeypatch):

@@ -193,6 +193,7 @@ def test_reload_finishes_attempts_spares_other_routes_and_the_last_wins(site):
     site.reaches("same", done=3)
     assert site.text("versions").split() == ["first", "last", "last"]
     assert len({start["pid"] for start in site.trace()}) == 1 and "unkillable" not in runtime.log()
+    assert runtime.stop() == 0
 
 
 def test_a_bad_reload_keeps_the_old_topology(site):
@@ -282,3 +283,8 @@ def test_progress_is_shown_on_a_terminal_alone(site):
         os.close(end)
     site.publish(numbered(4, seconds=0.4))
     assert "\r" not in site.drain().err
+
+
+def test_a_mistyped_command_gets_a_hint(site):
+    assert "did you mean 'publish'" in site.call("publsh", code=2).err
+    assert "actor-stats" in site.call("stats", code=2).err

@@ -160,6 +160,12 @@ def test_a_bad_address_gets_a_clear_error_without_the_password(site, postgres, c
         assert cause in said and "hunter2" not in said and postgres.password not in said
 
 
+def test_an_empty_address_does_not_fall_back_on_a_folder(site, monkeypatch):
+    monkeypatch.setenv("DATABASE", "")
+    refusal = site.write("database: ${DATABASE}\nstreams: {s: {}}").publish([{}], code=2).err
+    assert "database: is empty" in refusal and not site.data.exists()
+
+
 def test_a_newer_schema_is_refused(site, postgres):
     site.route_of(SERVE).drain()
     postgres.sql("UPDATE spillway.fleet SET version = 99", site.database)

@@ -10,10 +10,25 @@
 #include "common/manual.hpp"
 #include "common/terminal.hpp"
 #include "system/fd.hpp"
+#include "text/suggest.hpp"
 #include "text/units.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway::tools {
+namespace {
+
+/// CLI11 would only say that one is required.
+void check_subcommand(CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (names.empty() || word.starts_with('-') || std::count(names.begin(), names.end(), word) > 0)
+    return;
+  const auto hint =
+      word.starts_with("stat") ? "; use the program actor-stats" : text::suggestion(word, names);
+  throw UsageError{"unknown command '" + word + "'" + hint};
+}
+
+}  // namespace
 
 Session::Session(const std::string& file, store::Patience patience)
     : topology{topology::resolve(Topology::load(file))},
@@ -57,6 +72,7 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
       print(only == "--print-man" ? man_page(app) : completion_script(app, "bash"));
       return exit_ok;
     }
+    if (argc > 1) check_subcommand(app, argv[1]);
     app.parse(argc, argv);
     return action();
   } catch (const CLI::ParseError& error) {

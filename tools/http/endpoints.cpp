@@ -106,6 +106,7 @@ class Endpoints::Service {
     }
     if (path == Path{"api", "stats"})
       return get([this] { return Response{200, runtime_.stats().to_json()}; });
+    if (path == Path{"api", "dead"}) return get([this] { return dead_letters({}); });
     if (path.size() < 3 || path[0] != "api") return error_response(404, "there is no such page");
     if (path.size() == 3 && path[1] == "why") return get([this, path] { return why(path[2]); });
     if (path.size() == 3 && path[1] == "dead")

@@ -36,7 +36,10 @@ void check_routes(const Topology& topology, Findings& findings) {
   auto& json = findings.json["routes"].emplace_object();
   for (const auto& [name, spec] : topology.routes) {
     const core::Policy policy{topology, name};
-    const auto [worker, blocked] = core::worst_hold(policy);
+    auto [worker, blocked] = core::worst_hold(policy);
+    if (const auto job = topology.jobs.find(name); job != topology.jobs.end()) {
+      blocked = std::min(blocked, job->second.run_timeout + spec.kill_grace);
+    }
     const auto order = static_cast<std::size_t>(policy.order);
     const std::array holds{
         fmt::format("one worker, for up to {} at a time; it is a dead letter within {}",
@@ -90,7 +93,7 @@ void check_jobs(const Topology& topology, Time now, Findings& findings) {
       runs.push_back(text::format_time(slot));
     }
     std::string when = job.schedule.empty() ? "by hand" : job.schedule + " (" + job.timezone + ')';
-    if (job.every) when = "every " + text::format_duration(*job.every);
+    if (job.every) when = "at the first start, and every " + text::format_duration(*job.every);
     table.add({name, when, fmt::format("{}", fmt::join(runs, ", "))});
     json[name] = {{"schedule", when}, {"next_runs", boost::json::array(runs.begin(), runs.end())}};
   }

@@ -224,7 +224,7 @@ int drop_dead(const DeadArguments& arguments) { return settle_dead(arguments, fa
 
 void add_dead(Commands& commands) {
   CLI::App& dead = *commands.app().add_subcommand("dead", "See, retry and drop dead letters");
-  dead.require_subcommand(1);
+  dead.require_subcommand(1)->footer("Example:\n  spillway dead list sync.yaml");
   commands.add(dead, "list", "List dead letters",
                "spillway dead list sync.yaml download --since 2h", list_dead);
   commands.add(dead, "show", "Show dead letters with their data and attempts",

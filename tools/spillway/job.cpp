@@ -97,7 +97,7 @@ int run_job(const JobArguments& arguments) {
 
 void add_job(Commands& commands) {
   CLI::App& job = *commands.app().add_subcommand("job", "Run a job by hand");
-  job.require_subcommand(1);
+  job.require_subcommand(1)->footer("Example:\n  spillway job run registry.yaml cleanup");
   commands.add(job, "run", "Run a job now, and wait for its end",
                "spillway job run registry.yaml cleanup --dry-run", run_job);
 }

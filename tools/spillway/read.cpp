@@ -25,7 +25,7 @@ struct ReadArguments {
   void declare(CLI::App& command) {
     command.add_option("stream", stream, "The stream to read")->required();
     command.add_option("--from", from, "The first offset; the default is the oldest that is kept")
-        ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << core::offset_bits));
+        ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << core::offset_bits).description(""));
     command.add_flag("--follow", follow, "Wait for more events");
     command.add_flag("--json", json, "Print each event's id, key and time too");
   }

@@ -26,8 +26,7 @@ struct RouteArguments {
           ->required();
     } else if (command.get_name() == "seek") {
       command
-          .add_option("where,--to", where,
-                      "oldest, newest, an offset, a time, or 2h for two hours ago")
+          .add_option("where", where, "oldest, newest, an offset, a time, or 2h for two hours ago")
           ->required();
       command.add_flag("--json", json, "Print JSON");
     }
@@ -75,6 +74,10 @@ core::Offset target_of(store::StreamLog& log, const std::string& stream, std::st
   if (where == "oldest") return bounds.first;
   if (where == "newest") return bounds.last + 1;
   const auto offset = offset_in(stream, where);
+  if (!offset && where.find_first_of("0123456789") != 0) {
+    throw UsageError{
+        fmt::format("'{}' is no place; write oldest, newest, an offset, a time or 2h", where)};
+  }
   if (!offset) return store::first_since(log, parse_moment(std::string{where}));
   if (*offset >= bounds.first && *offset <= bounds.last + 1) return *offset;
   throw UsageError{fmt::format("stream {} has no offset {}; a route can go on from {} to {}",

@@ -123,9 +123,10 @@ class Runtime {
   /// no cost to their events. A later call, from another thread, may shorten the grace.
   StopReport stop(std::optional<Duration> grace = std::nullopt);
 
-  /// Changes the topology of a running runtime. If it is invalid, or differs in `data`, `node` or
-  /// `http`, this throws and the old one stays. A route that has changed finishes its running
-  /// attempts and then starts anew; the others are not touched. Of several calls, the last wins.
+  /// Changes the topology of a running runtime. If it is invalid, or differs in `data`, `database`,
+  /// `lease`, `node`, `http` or a token, this throws and the old one stays. A route that has
+  /// changed finishes its running attempts and then starts anew; the others are not touched. Of
+  /// several calls, the last wins.
   void reload(Topology topology);
   /// The same, with what RuntimeOptions::load_topology gives.
   void reload();
