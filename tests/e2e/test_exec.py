@@ -250,7 +250,10 @@ def test_mixed_attempts_leave_no_zombie_and_no_descriptor(site):
         assert "Z" not in map(state_of, descendants_of(runtime.pid))
         until(lambda: not descendants_of(runtime.pid))
         links = opened_by(runtime.pid)
-        return len([link for link in links if "spillway.data" not in link]), len(links)
+        # The pool opens connections as it needs them.
+        connections = [link for link in links if site.database and link.startswith("socket:")]
+        assert len(connections) <= 6
+        return len([link for link in links if "spillway.data" not in link]) - len(connections), len(links)
 
     before = descriptors_after(["ok", "hang"] * 4)
     after = descriptors_after((["ok", "fail", "die", "litter"] * 31 + ["hang"]) * 8)

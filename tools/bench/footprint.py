@@ -40,8 +40,8 @@ def routes() -> Iterator[Figure]:
         }
         with Site(topology) as site:
             events = 5 * MILLION // count
-            for stream in topology["streams"]:
-                site.fill(events, stream)
+            for suffix in names:
+                site.fill(events, f"s{suffix}")
             rates.append(site.drain_rate(events) * count)
             with site.runtime() as runtime:
                 until(lambda: site.stats()["running"])
@@ -53,7 +53,11 @@ def routes() -> Iterator[Figure]:
                 yield Figure(f"Processor, idle with {name}", "% of a core", share * 100, at_most=0.2)
                 yield Figure(f"Memory, idle with {name}", "MB", peak_megabytes(runtime))
     yield Figure(
-        "Draining into 500 routes, each with its own stream and `serve` child", "events/s", rates[1], "1 route", rates[0]
+        "Draining 500 routes, each with a stream and a `serve` child",
+        "events/s",
+        rates[1],
+        "1 route",
+        rates[0],
     )
 
 

@@ -33,8 +33,9 @@ struct RouteArguments {
   }
 };
 
-driver::Reply ask(const Session& session, const std::string& route, driver::Request request) {
-  return driver::send_request(*session.store, session.topology, route, std::move(request),
+driver::Reply ask(const Session& session, const std::string& route,
+                  const driver::Request& request) {
+  return driver::send_request(*session.store, session.topology, route, request,
                               session.store->patience());
 }
 
