@@ -22,7 +22,7 @@ class Watcher final : public Chore {
     const auto topology = context_.topology.get();
     // A few at a time, so that an idle runtime costs little however many there are.
     auto stream = topology->streams.upper_bound(polled_last_);
-    for (auto left = std::min<std::size_t>(topology->streams.size(), 16); left > 0; --left) {
+    for (auto left = std::min<std::size_t>(topology->streams.size(), 8); left > 0; --left) {
       if (stream == topology->streams.end()) stream = topology->streams.begin();
       poll(polled_last_ = (stream++)->first);
     }
