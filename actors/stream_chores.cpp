@@ -52,9 +52,9 @@ class Steward final : public Chore {
       if (trim()) return 0s;
       const Duration shortest =
           std::min(spec_.retention.keep, spec_.retention.max_age.value_or(24h));
-      next_trim_ = now + std::clamp<Duration>(shortest / 4, 250ms, 1min);
+      next_trim_ = now + std::clamp<Duration>(shortest / 4, 250ms, 2min);
     }
-    return std::min(to_next_delayed.value_or(1min), next_trim_ - now);
+    return std::min(to_next_delayed.value_or(Duration::max()), next_trim_ - now);
   }
 
   void finish() override {

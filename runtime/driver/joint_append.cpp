@@ -71,8 +71,8 @@ void JointAppender::lead(Group& group, const Group* before, system::Instant dead
   std::unique_lock lock{mutex_};
   if (has_turn) {
     gathered_.wait_for(lock, gathering, [&] { return group.shares.size() >= publishers_; });
+    storing_ = open_;
   }
-  if (has_turn) storing_ = open_;
   open_.reset();
   lock.unlock();
   try {

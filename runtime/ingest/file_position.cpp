@@ -74,7 +74,12 @@ std::optional<FileInfo> look_at(const std::filesystem::path& path) {
   }
   if (!S_ISREG(status.st_mode))
     throw Error{"cannot follow " + path.string() + ": not a regular file"};
-  return FileInfo{path, status};
+  FileInfo file{path, status};
+  if (file.is_compressed()) {
+    throw Error{"cannot follow " + path.string() +
+                ": it is compressed; unpack it into `spillway publish`"};
+  }
+  return file;
 }
 
 }  // namespace spillway::ingest

@@ -224,6 +224,13 @@ def test_a_dated_rotation_is_not_taken_for_a_numbered_neighbour(site, log):
     assert log.is_all_in()
 
 
+def test_a_compressed_file_cannot_itself_be_followed(site):
+    (site.folder / "events.gz").write_bytes(gzip.compress(b"1\n"))
+    runtime = site.write("streams: {s: {follow: events.gz}}").start()
+    until(lambda: "events.gz: it is compressed" in runtime.log())
+    assert site.read() == []
+
+
 def test_half_a_line_then_a_restart_then_the_rest_is_one_event(site, log):
     log.write('1\n{"half":')
     site.drain()

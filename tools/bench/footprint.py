@@ -47,8 +47,8 @@ def routes() -> Iterator[Figure]:
                 until(lambda: site.stats()["running"])
                 time.sleep(3)
                 before = processor_seconds(runtime.pid)
-                time.sleep(60)  # Retention looks once a minute.
-                share = (processor_seconds(runtime.pid) - before) / 60
+                time.sleep(120)  # Retention looks once in that time.
+                share = (processor_seconds(runtime.pid) - before) / 120
                 name = "1 route" if count == 1 else f"{count} routes"
                 yield Figure(f"Processor, idle with {name}", "% of a core", share * 100, at_most=0.2)
                 yield Figure(f"Memory, idle with {name}", "MB", peak_megabytes(runtime))
