@@ -169,9 +169,9 @@ class Supervisor {
     child.probe->has_failed = false;
     child.told_to_stop = false;
     child.started = system::steady_now();
-    set_state(child, "running");
     child.actor = child.spec.spawn(child.probe);
     child.probe->actor.set(child.actor);
+    set_state(child, "running");
     on_exit_of(child.actor, self_.handle(), ChildExited{child.spec.name});
   }
 

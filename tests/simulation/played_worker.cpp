@@ -89,7 +89,8 @@ void PlayedWorker::finish() {
       if (stage_.referee.fate_of(event).kind == Kind::kills_node)
         stage_.referee.blame(policy_.name, event, Ending::orphaned);
     }
-    return setup_.kill_node();
+    const auto kill_node = setup_.kill_node;  // It destroys this worker.
+    return kill_node();
   }
   end_run();
   const std::map<Kind, Ending> endings{{Kind::fails, Ending::failed},

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <cstdlib>
 
 #include "common/manual.hpp"
 #include "common/terminal.hpp"
+#include "store/postgres/left_behind.hpp"
 #include "system/fd.hpp"
 #include "text/suggest.hpp"
 #include "text/units.hpp"
@@ -16,6 +18,11 @@
 
 namespace spillway::tools {
 namespace {
+
+int end_with(int code) {
+  if (store::postgres::has_left_a_thread_behind) std::quick_exit(code);
+  return code;
+}
 
 /// CLI11 would only say that one is required.
 void check_subcommand(CLI::App& app, const std::string& word) {
@@ -62,7 +69,7 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
   const auto fail = [&](const std::string& message, ExitCode code) {
     complain(message);
     if (on_error) on_error(message);
-    return code;
+    return end_with(code);
   };
   try {
     app.set_version_flag("--version", app.get_name() + " " SPILLWAY_VERSION);
@@ -74,7 +81,7 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
     }
     if (argc > 1) check_subcommand(app, argv[1]);
     app.parse(argc, argv);
-    return action();
+    return end_with(action());
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     return fail(std::string{error.what()} + "; see --help", exit_usage);

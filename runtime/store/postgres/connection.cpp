@@ -12,6 +12,7 @@
 #include <numeric>
 #include <thread>
 
+#include "store/postgres/left_behind.hpp"
 #include "system/fd.hpp"
 
 namespace spillway::store::postgres {
@@ -161,6 +162,7 @@ Connection::Connection(const Address& address, const Wait& wait) : name_{address
        connected.wait_for(between_looks) != std::future_status::ready;) {
     if (!for_all_hosts.is_over(began)) continue;
     thread.detach();
+    has_left_a_thread_behind = true;
     throw Broken{"it does not answer", true};
   }
   thread.join();
