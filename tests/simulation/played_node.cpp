@@ -34,6 +34,7 @@ void PlayedNode::start() {
   life_ = std::make_shared<int>();
   process_ = std::make_shared<Process>(*this, stage_);
   session_ = process_->store.begin_session(session_);
+  arm_fence();
   core::CrashScene crash;
   const Topology& topology = stage_.scenario.topology;
   for (const auto& [name, spec] : topology.routes) {
@@ -133,6 +134,10 @@ void PlayedNode::keep_lease() {
     process.judges_from = stage_.world.now() + lease / 2 + beat;
     return;
   }
+  arm_fence();
+}
+
+void PlayedNode::arm_fence() {
   if (!stage_.scenario.is_shared) return;
   // Keepers do this, so it happens even while the node is frozen.
   stage_.world.after(fence_after, [this, life = std::weak_ptr{life_}] {

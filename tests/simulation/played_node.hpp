@@ -38,6 +38,7 @@ class PlayedNode {
   void route_exited(const std::string& name);
   void ring(const std::string& topic);
   void keep_lease();
+  void arm_fence();
   void do_chores();
   void end_process();
 
