@@ -190,10 +190,15 @@ def test_an_outage_demotes_nothing_and_ends_by_itself(site):
     until(lambda: site.route()["failures"] > 1020)
     runtime.stop()
     site.start()
-    until(lambda: site.route()["failures"] > 1060)
+    enough = site.route()["failures"] + 40
+    until(lambda: site.route()["failures"] > enough)
     assert {"state": "outage", "dead": 0}.items() <= site.route().items()
-    probes = [s["n"] for s in site.trace() if s["attempt"] > 1]
-    assert len(set(probes)) == len(probes)
+    # A probed event goes behind those that have failed so far, which at first may be only a few.
+    starts = site.trace()
+    all_tried = max(index for index, start in enumerate(starts) if start["attempt"] == 1)
+    probes = [start["n"] for start in starts if start["attempt"] > 1]
+    later = [start["n"] for start in starts[all_tried + 1:]]
+    assert all(a != b for a, b in zip(probes, probes[1:])) and len(set(later)) == len(later) >= 40
     (site.folder / "down").unlink()
     site.reaches(done=1000, dead=0, state="idle")
 
