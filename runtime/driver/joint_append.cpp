@@ -48,26 +48,29 @@ void JointAppender::join(Share& share, system::Instant deadline) {
   const bool leads = !open_;
   if (leads) open_ = std::make_shared<Group>();
   const auto group = open_;
-  const auto before = leads ? storing_ : nullptr;
-  const auto done = group->done;
   group->shares.push_back(&share);
   group->deadline = std::min(group->deadline, deadline);
-  const bool is_last = group->shares.size() == publishers_;
-  lock.unlock();
-  if (is_last) gathered_.notify_one();
   if (leads) {
-    lead(*group, before.get(), deadline);
-  } else if (done.wait_until(deadline) == std::future_status::timeout) {
-    lock.lock();
-    if (open_ == group && std::erase(group->shares, &share) > 0) throw locked_out();
+    const auto before = storing_;
+    const std::lock_guard leading{group->unfinished};
     lock.unlock();
+    lead(*group, before.get(), deadline);
+  } else {
+    const bool is_last = group->shares.size() == publishers_;
+    lock.unlock();
+    if (is_last) gathered_.notify_one();
+    if (!std::shared_lock{group->unfinished, deadline}) {
+      lock.lock();
+      if (open_ == group && std::erase(group->shares, &share) > 0) throw locked_out();
+      lock.unlock();
+    }
   }
-  done.get();
+  const std::shared_lock finished{group->unfinished};
+  if (group->error) std::rethrow_exception(group->error);
 }
 
-void JointAppender::lead(Group& group, const Group* before, system::Instant deadline) {
-  const bool has_turn =
-      before == nullptr || before->done.wait_until(deadline) == std::future_status::ready;
+void JointAppender::lead(Group& group, Group* before, system::Instant deadline) {
+  const bool has_turn = before == nullptr || std::shared_lock{before->unfinished, deadline};
   std::unique_lock lock{mutex_};
   if (has_turn) {
     gathered_.wait_for(lock, gathering, [&] { return group.shares.size() >= publishers_; });
@@ -81,10 +84,8 @@ void JointAppender::lead(Group& group, const Group* before, system::Instant dead
                    system::Deadline{group.deadline - system::steady_now()});
     lock.lock();
     publishers_ = group.shares.size() + (open_ ? open_->shares.size() : 0);
-    lock.unlock();
-    group.stored.set_value();
   } catch (...) {
-    group.stored.set_exception(std::current_exception());
+    group.error = std::current_exception();
   }
 }
 

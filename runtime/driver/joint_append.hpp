@@ -1,8 +1,8 @@
 #pragma once
 
-#include <future>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <span>
 
 #include <condition_variable>
@@ -33,12 +33,13 @@ class JointAppender {
   struct Group {
     std::vector<Share*> shares;
     system::Instant deadline = system::no_deadline;  ///< Of the least patient member.
-    std::promise<void> stored;
-    std::shared_future<void> done = stored.get_future();
+    std::exception_ptr error;
+    /// Its leader holds it until then. Letting go wakes all the members with one system call.
+    std::shared_timed_mutex unfinished;
   };
 
   void join(Share& share, system::Instant deadline);
-  void lead(Group& group, const Group* before, system::Instant deadline);
+  void lead(Group& group, Group* before, system::Instant deadline);
 
   store::StreamLog& log_;
   std::mutex mutex_;
