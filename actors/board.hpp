@@ -9,31 +9,12 @@
 
 #include "actors/caf_types.hpp"
 #include "inspect/live_status.hpp"
+#include "system/guarded.hpp"
 #include "system/log.hpp"
 
 namespace spillway::actors {
 
-/// A value behind a mutex.
-template <class Value>
-class Guarded {
- public:
-  template <class Use>
-  auto with(Use use) {
-    const std::lock_guard lock{mutex_};
-    return use(value_);
-  }
-
-  [[nodiscard]] Value get() {
-    return with([](const Value& value) { return value; });
-  }
-  void set(Value value) {
-    with([&](Value& old) { old = std::move(value); });
-  }
-
- private:
-  std::mutex mutex_;
-  Value value_{};
-};
+using system::Guarded;
 
 /// What can be seen of one actor across its restarts, without sending it a message.
 struct Probe {

@@ -54,8 +54,6 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
                                     system::steady_now() + patience)
                               : driver::publish(internals.store().stream(stream), spec, append,
                                                 system::Deadline{patience});
-  // The store's own ring comes by way of another thread.
-  if (appended.stored > 0) internals.board().ring(store::stream_topic(stream));
   return {appended.stored > 0 ? appended.first : 0, appended.stored, appended.duplicates};
 }
 

@@ -13,13 +13,16 @@ class Watcher final : public Chore {
 
   Wait step() override {
     store::Store& store = context_.store;
-    if (!bells_) bells_ = store.listen([this](const std::string& topic) { hear(topic); });
+    const auto topology = context_.topology.get();
+    if (!bells_) {
+      bells_ = store.listen([this](const std::string& topic) { hear(topic); });
+      for (const auto& [name, spec] : topology->streams) hear(store::stream_topic(name));
+    }
     if (store.fleet().is_status_wanted()) hear(store::status_topic);
     for (const auto& route : store.routes_with_letters()) {
       hear(driver::is_reload_inbox(route) ? driver::reload_topic : store::route_topic(route));
     }
     for (const auto& route : store.routes_with_parcels()) hear(outbox_topic(route));
-    const auto topology = context_.topology.get();
     // A few at a time, so that an idle runtime costs little however many there are.
     auto stream = topology->streams.upper_bound(polled_last_);
     for (auto left = std::min<std::size_t>(topology->streams.size(), 8); left > 0; --left) {

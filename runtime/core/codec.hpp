@@ -33,6 +33,9 @@ class DamagedRecord : public StoreError {
   DamagedRecord() : StoreError{"a stored record is damaged"} {}
 };
 
+/// Apart, so that the functions which may call it are small enough to inline.
+[[noreturn, gnu::noinline]] inline void throw_damaged() { throw DamagedRecord{}; }
+
 inline std::uint64_t take_varint(std::string_view& in) {
   std::uint64_t value = 0;
   for (unsigned shift = 0; shift < 64 && !in.empty(); shift += 7) {
@@ -41,12 +44,12 @@ inline std::uint64_t take_varint(std::string_view& in) {
     value |= std::uint64_t{byte & 0x7fU} << shift;
     if (byte < 0x80) return value;
   }
-  throw DamagedRecord{};
+  throw_damaged();
 }
 
 inline std::string_view take_bytes(std::string_view& in) {
   const auto size = take_varint(in);
-  if (size > in.size()) throw DamagedRecord{};
+  if (size > in.size()) throw_damaged();
   const std::string_view bytes{in.data(), size};
   in.remove_prefix(size);
   return bytes;

@@ -92,6 +92,7 @@ class Store {
 
   /// Tells listeners in all processes that a topic has news. A ring may be lost, so they also poll.
   virtual void ring(const std::string& topic) = 0;
+  /// `rung` runs on any thread, and must not ring.
   virtual Hold listen(Rung rung) = 0;
 };
 

@@ -25,6 +25,11 @@ bool LockFile::try_lock(std::int64_t byte) const {
   return false;
 }
 
+void LockFile::share() const {
+  auto lock = one_byte(F_RDLCK, 0);
+  if (::fcntl(fd(), F_OFD_SETLK, &lock) != 0) fail("cannot lock a file");
+}
+
 void LockFile::unlock(std::int64_t byte) const {
   auto lock = one_byte(F_UNLCK, byte);
   ::fcntl(fd(), F_OFD_SETLK, &lock);

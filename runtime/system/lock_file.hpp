@@ -25,6 +25,8 @@ class LockFile {
     }
     return true;
   }
+  /// Takes a lock that others may share, and that `is_held_elsewhere` sees.
+  void share() const;
   void unlock(std::int64_t byte = 0) const;
   [[nodiscard]] bool is_held_elsewhere() const;
   [[nodiscard]] int fd() const { return fd_.get(); }

@@ -52,7 +52,8 @@ TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
 
   std::multiset<std::string> acknowledged;
   auto publish_more = [&, next = 0]() mutable {
-    std::vector<std::string> events(200);
+    // Into rows and into segments, by turns.
+    std::vector<std::string> events(next % 600 == 0 ? 200 : 400);
     for (auto& event : events) event = std::to_string(next++) + std::string(500, ' ');
     runtime.publish("s", events);
     acknowledged.insert(events.begin(), events.end());
@@ -81,6 +82,33 @@ TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
   EXPECT_EQ(runtime.stats().routes.at("r").failures, 0U);
 }
 
+TEST(FailingSegment, IsNamedAndStoresNothing) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  const auto topology = Topology::parse(one_route("handler: h, order: strict"), folder.path());
+  std::string expected;
+  for (const auto what : {&FaultyDisk::write_error, &FaultyDisk::sync_error}) {
+    Runtime publisher{topology};
+    for (const char letter : {'a', 'b'}) {
+      publisher.publish("s", std::string(201'000, letter));
+      expected += letter;
+      disk.*what = SQLITE_FULL;
+      EXPECT_THAT(error_of([&] { publisher.publish("s", std::string(201'000, 'x')); }),
+                  HasSubstr("s.events/1: No space left"));
+      disk.*what = SQLITE_OK;
+    }
+  }
+  Runtime runtime{topology};
+  std::string handled;
+  runtime.handle("h", [&](const Event& event, auto) {
+    handled += event.data.back();
+    return Outcome::done();
+  });
+  runtime.start();
+  ASSERT_TRUE(runtime.wait_idle(30s));
+  EXPECT_EQ(handled, expected);
+}
+
 TEST(FailingCheckpoint, IsReportedByAWriteThatStoresNothing) {
   const TemporaryFolder folder;
   FaultyDisk disk;
@@ -88,8 +116,8 @@ TEST(FailingCheckpoint, IsReportedByAWriteThatStoresNothing) {
   std::uint64_t stored = runtime.publish("s", "first").stored;
   disk.fails_checkpoints = true;
   std::string refusal;
-  while (refusal.empty() && stored < 40) {
-    refusal = error_of([&] { stored += runtime.publish("s", std::string(1'000'000, 'x')).stored; });
+  while (refusal.empty() && stored < 400) {
+    refusal = error_of([&] { stored += runtime.publish("s", std::string(100'000, 'x')).stored; });
   }
   EXPECT_THAT(refusal, HasSubstr("s.db: the disk failed a sync"));
   EXPECT_EQ(runtime.stats().streams.at("s").last, stored);

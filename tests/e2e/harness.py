@@ -173,6 +173,13 @@ class Site:
         path = self.folder / name
         return path.read_text() if path.exists() else ""
 
+    def disk_use(self, pattern):
+        total = 0
+        for file in self.data.glob(pattern):
+            with contextlib.suppress(FileNotFoundError):
+                total += file.stat().st_size
+        return total
+
     def touch(self, name):
         (self.folder / name).touch()
 

@@ -8,10 +8,6 @@ from harness import numbered, until
 STRICT = "exec: [WORKER, exec], order: strict"
 
 
-def disk_use(site):
-    return sum(path.stat().st_size for path in (site.data / "streams").iterdir())
-
-
 @pytest.mark.data_folder
 def test_keep_frees_space_but_never_an_unsettled_event(site):
     site.write("""\
@@ -29,10 +25,10 @@ def test_keep_frees_space_but_never_an_unsettled_event(site):
     site.reaches(filtered=20_000, retrying=1, dead=1)
     runtime.stop()
     site.call("run", "--max-lifetime", "1s", code=4)
-    assert site.stats()["streams"]["s"]["first"] == 1 and disk_use(site) > 20e6
+    assert site.stats()["streams"]["s"]["first"] == 1 and site.disk_use("streams/**/*") > 20e6
     site.call("resume", "slow")
     site.start()
-    until(lambda: disk_use(site) < 1e6)
+    until(lambda: site.disk_use("streams/**/*") < 1e6)
     assert site.read() == [] and site.read("unread") == ["{}"]
     assert site.dead()[0]["data"]["n"] == "dead" and site.route()["retrying"] == 1
 

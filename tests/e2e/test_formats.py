@@ -23,6 +23,7 @@ TOPOLOGY = """
     streams:
       s: {key: /k, id: /n, retention: {keep: 36500d}}
       followed: {follow: followed.jsonl}
+      large: {}
       out: {}
     routes:
       r: {from: s, serve: [WORKER, serve], to: out, limit: l, retry: {backoff: 1h, max_age: 36500d}}
@@ -50,6 +51,7 @@ def fill(site):
         ],
         code=3,
     )
+    site.publish([{"in a segment": "x" * 150_000}], stream="large")
     site.publish([{"n": "delayed"}], "--delay", "36500d")
     runtime = site.start()
     asking = site.background("job run", "j")
@@ -68,6 +70,7 @@ def check(site, sample):
     assert [site.read(), site.call("token").out] == shown[:2]
     assert all(before.items() <= now.items() for before, now in zip(shown[2], site.dead(), strict=True))
     assert site.stats()["streams"]["s"]["delayed"] == 1
+    assert [json.loads(line) for line in site.read("large")] == [{"in a segment": "x" * 150_000}]
     assert "1 duplicate" in site.publish([{"n": "done"}]).out
     site.touch("go")
     (site.folder / "starts-retrying").write_text("x")

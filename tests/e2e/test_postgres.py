@@ -251,7 +251,7 @@ def test_a_data_folder_moves_in_whole_and_a_backup_comes_out_whole(site):
             {"n": 0, "do": "rejected"},
             {"n": 1, "k": "a", "do": "fail", "times": 1},
             {"n": 2, "k": "a"},
-            {"n": 3},
+            {"n": 3, "in a segment": "x" * 150_000},
             "no json",
             {"n": 4, "do": "hang", "times": 1},
         ],

@@ -93,7 +93,7 @@ class Producer(threading.Thread):
 
 def footprint(site, runtime):
     pages = int(stat_of(runtime.pid)[21])
-    on_disk = sum(file.stat().st_size for file in site.data.rglob("*.db"))
+    on_disk = site.disk_use("**/*.db") + site.disk_use("streams/*.events/*")
     return {"memory": pages * 4096, "descriptors": len(opened_by(runtime.pid)), "disk": on_disk}
 
 

@@ -2,6 +2,7 @@
 import contextlib
 import hashlib
 import json
+import resource
 import sqlite3
 import subprocess
 import time
@@ -181,12 +182,13 @@ def test_a_damaged_stream_stops_only_its_own_routes(site):
 
 
 @pytest.mark.data_folder
-def test_publishers_that_never_pause_lose_nothing_and_keep_the_log_short(site):
+@pytest.mark.parametrize("flags", [[], ["--delay", "1ms"]], ids=["into_segments", "through_the_log"])
+def test_publishers_that_never_pause_lose_nothing_and_keep_the_log_short(site, flags):
     runtime = site.route_of("exec: [wc, -l], batch: 10000, to: t", "{format: text}\n  t: {}").start()
     names = "abc"
     for name in names:
         (site.folder / name).write_text("".join(f"{name}{n:0199}\n" for n in range(200_000)))
-    publishers = [site.background("publish", "s", name) for name in names]
+    publishers = [site.background("publish", "s", name, *flags) for name in names]
     log, longest = site.data / "streams/s.db-wal", 0
     while any(publisher.poll() is None for publisher in publishers):
         longest = max(longest, log.stat().st_size if log.exists() else 0)
@@ -206,6 +208,55 @@ def test_a_damaged_record_in_a_sound_file_is_named(site):
     runtime = site.start()
     until(lambda: "s.db is damaged" in runtime.log())
     assert site.route()["done"] == 0
+
+
+@pytest.mark.data_folder
+@pytest.mark.parametrize("harm", ["change", "cut", "delete"])
+def test_a_damaged_segment_is_named_and_can_be_skipped(site, harm):
+    site.route_of("exec: [WORKER, exec]").publish(numbered(3, padding="x" * 50_000))
+    segment = site.data / "streams/s.events/1"
+    if harm == "delete":
+        segment.unlink()
+    else:
+        whole = segment.read_bytes()
+        segment.write_bytes(whole[:9000] + (b"y" + whole[9001:] if harm == "change" else b""))
+    assert "s.events/1" in site.call("read", "s", code=1).err
+    runtime = site.start()
+    until(lambda: "s.events/1" in runtime.log())
+    site.publish([{"n": "later", "padding": "x" * 150_000}])
+    site.call("seek", "r", 4)
+    site.reaches(done=1, backlog=0)
+    assert site.names() == ["later"]
+
+
+@pytest.mark.data_folder
+def test_a_backup_is_whole_while_segments_come_and_go(site):
+    site.write("streams: {s: {format: text, retention: {max_size: 20MiB}}}")
+    (site.folder / "lines").write_text("".join(f"{n:0999}\n" for n in range(1, 300_001)))
+    publisher = site.background("publish", "s", "lines")
+    until(lambda: site.stats()["streams"]["s"]["first"] > 1)
+    for number in range(3):
+        site.call("backup", f"copy{number}")
+    until(lambda: publisher.poll() == 0)
+    assert site.disk_use("streams/s.events/*") < 32e6
+    for number in range(3):
+        site.write(f"data: copy{number}\nstreams: {{s: {{format: text}}}}")
+        kept = site.stats()["streams"]["s"]
+        assert list(map(int, site.read())) == list(range(kept["first"], kept["last"] + 1))
+
+
+@pytest.mark.data_folder
+def test_commands_allow_themselves_descriptors_for_many_streams(site):
+    site.write(json.dumps({"streams": {f"s{n}": {} for n in range(40)}}))
+    for n in range(40):
+        site.publish([{}], stream=f"s{n}")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, limits[1]))
+    try:
+        assert {stream["last"] for stream in site.stats()["streams"].values()} == {1}
+        site.call("backup", "copy")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.mark.parametrize("running", [False, True])

@@ -100,12 +100,14 @@ class MemoryStream final : public store::StreamLog {
  private:
   std::uint64_t add(std::string_view packed) {
     if (!packed.empty()) link_.data.ring(store::stream_topic(name_), 0);
-    return store::sql::in_chunks(packed, [&](std::string_view events, std::uint64_t count) {
+    const core::Offset last = kept_.bounds.last;
+    for (const auto& piece : store::sql::cut_into_chunks(packed)) {
       const Time before = kept_.chunks.empty() ? Time{} : kept_.chunks.back().head.time;
-      const core::Landmark landmark{kept_.bounds.last += count, ++link_.data.last_number};
-      kept_.chunks.push_back(
-          {{landmark, count, std::max(before, system::wall_now())}, std::string{events}});
-    });
+      const core::Landmark landmark{kept_.bounds.last += piece.count, ++link_.data.last_number};
+      kept_.chunks.push_back({{landmark, piece.count, std::max(before, system::wall_now())},
+                              std::string{piece.events}});
+    }
+    return kept_.bounds.last - last;
   }
 
   std::deque<MemoryData::Stream::Chunk>::iterator chunk_with(core::Offset offset) {

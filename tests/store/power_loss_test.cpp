@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include <fstream>
 #include "driver/publish.hpp"
 #include "driver/relay.hpp"
 #include "driver/retention.hpp"
@@ -27,11 +28,12 @@ class SteppedSite {
     station_.open_slot(0);
   }
 
-  void publish(int first, int count, bool is_delayed) {
+  void publish(int first, int count, std::size_t padding, bool is_delayed) {
     core::EventBatch batch;
     for (int n = first; n < first + count; ++n) {
       const auto number = std::to_string(n);
-      batch.add({std::to_string(n % 3), number, number + std::string(n % 4 == 0 ? 5000 : 0, ' ')});
+      batch.add(
+          {std::to_string(n % 3), number, number + std::string(n % 4 == 0 ? padding : 0, ' ')});
     }
     const auto due = is_delayed ? std::optional{Time{}} : std::nullopt;
     store_->stream("s").append({.packed = batch.packed, .due = due}, system::Deadline{10s});
@@ -114,9 +116,11 @@ FaultyDisk::Image with_stray_sectors(FaultyDisk::Image image, std::mt19937& rand
 
 void lay_out(const FaultyDisk::Image& image, const std::filesystem::path& from,
              const std::filesystem::path& to) {
-  create_directories(to / "spillway.data/streams");
-  for (const auto& [file, bytes] : image)
-    std::ofstream{to / file.lexically_relative(from)} << bytes;
+  for (const auto& [file, bytes] : image) {
+    const auto copy = to / file.lexically_relative(from);
+    create_directories(copy.parent_path());
+    std::ofstream{copy} << bytes;
+  }
 }
 
 std::unique_ptr<store::Store> store_in(const std::filesystem::path& folder) {
@@ -135,19 +139,42 @@ TEST(PowerLoss, LosesNothingWhileTheLogIsCopiedBesideAWriter) {
     const std::uint64_t wanted = acknowledged;
     const TemporaryFolder copy;
     lay_out(synced, folder.path(), copy.path());
-    const auto found = store_in(copy.path())->stream("s").read(1, SIZE_MAX, SIZE_MAX);
-    ASSERT_GE(found.bounds.last, wanted);
-    std::string_view rest = found.packed;
+    const auto survivor = store_in(copy.path());
     for (std::uint64_t n = 0; n < wanted; ++n)
-      ASSERT_TRUE(core::take_event(rest).data == event(n)) << n;
+      ASSERT_TRUE(survivor->stream("s").unreadable_after(n).at(0).data == event(n)) << n;
     cuts_in_a_copy += std::this_thread::get_id() == writer ? 0 : 1;
   };
   for (const auto store = store_in(folder.path()); acknowledged < 20; ++acknowledged) {
-    core::EventBatch batch;
-    batch.add({.data = event(acknowledged)});
-    store->stream("s").append({.packed = batch.packed}, system::Deadline{60s});
+    // However large, such a line is kept in the database.
+    store->stream("s").append({.unreadable = {{.data = event(acknowledged)}}},
+                              system::Deadline{60s});
   }
   EXPECT_GT(cuts_in_a_copy, 0);
+}
+
+TEST(PowerLoss, LosesNothingAsSegmentsAreFilledAndRemoved) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  const auto event = [](std::uint64_t n) {
+    return std::string(3'000'000, static_cast<char>('a' + n));
+  };
+  core::Offset acknowledged = 0;
+  disk.at_sync = [&](const FaultyDisk::Image& synced) {
+    const TemporaryFolder copy;
+    lay_out(synced, folder.path(), copy.path());
+    const auto found = store_in(copy.path())->stream("s").read(1, SIZE_MAX, SIZE_MAX);
+    ASSERT_GE(found.bounds.last, acknowledged);
+    std::string_view rest = found.packed;
+    for (auto n = found.bounds.first; n <= found.bounds.last; ++n)
+      ASSERT_TRUE(core::take_event(rest).data == event(n)) << n;
+  };
+  for (const auto store = store_in(folder.path()); acknowledged < 8;) {
+    core::EventBatch batch;
+    batch.add({.data = event(acknowledged + 1)});
+    acknowledged = store->stream("s").append({.packed = batch.packed}, system::Deadline{60s}).first;
+    store->stream("s").trim_before(acknowledged - 1);
+  }
+  EXPECT_FALSE(exists(folder.path() / "spillway.data/streams/s.events/4"));
 }
 
 TEST(PowerLoss, LosesNothingAcknowledgedAtAnySync) {
@@ -174,7 +201,7 @@ TEST(PowerLoss, LosesNothingAcknowledgedAtAnySync) {
   for (int round = 0; round < 10 && !HasFailure(); ++round) {
     // Closing a store moves its logs into its files.
     if (round % 4 == 0) site.emplace(folder.path());
-    site->publish(acknowledged, 8, round % 3 == 1);
+    site->publish(acknowledged, 8, round % 4 == 3 ? 5000 : 70'000, round % 3 == 1);
     acknowledged += 8;
     for (int steps = 0; steps < 6; ++steps) site->step();
     site->do_chores();

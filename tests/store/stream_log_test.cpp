@@ -101,6 +101,43 @@ TEST_P(StreamLog, TrimsToTheEventAndKeepsAChunksStamp) {
   EXPECT_EQ(std::pair(log.summary().bytes, kept.chunks[0].landmark.stamp), std::pair(60UL, stamp));
 }
 
+TEST_P(StreamLog, TrimsALargeAppendToTheEventAndForgetsItsIds) {
+  const std::string large(100'000, 'x');
+  add({{"", "a", large}, {"", "b", large}, {"", "c", "small"}});
+  EXPECT_EQ(add({{"", "b", large}, {"", "d", large}, {"", "e", large}}).duplicates, 1U);
+  log.trim_before(log.first_within(250'000));
+  EXPECT_EQ(add({{"", "b", "again"}, {"", "c", "again"}}).left_out, std::vector<std::uint32_t>{1});
+  const auto found = open()->stream("s").read(1, SIZE_MAX, SIZE_MAX);
+  std::string ids;
+  for (std::string_view rest = found.packed; !rest.empty();) ids += core::take_event(rest).id;
+  EXPECT_EQ(std::pair(found.bounds.first, ids), std::pair(3UL, std::string{"cdeb"}));
+  EXPECT_EQ(log.summary().bytes, found.packed.size());
+}
+
+TEST_P(StreamLog, ReadsWhatWasWrittenWhileOthersAppendAndTrim) {
+  std::atomic<int> writers_left = 3;
+  const auto write = [&](char letter) {
+    const auto own = open();
+    core::EventBatch batch;
+    batch.add({.data = std::string(500'000, letter)});
+    for (int i = 0; i < 60; ++i) {
+      const auto offset = own->stream("s").append({batch.packed}, system::Deadline{60s}).first;
+      if (i % 5 == 0) own->stream("s").trim_before(offset + (letter == 'a' ? 1 : 0));
+    }
+    --writers_left;
+  };
+  const std::array writers{std::jthread{write, 'a'}, std::jthread{write, 'b'},
+                           std::jthread{write, 'c'}};
+  while (writers_left > 0) {
+    const auto found = log.read(1, SIZE_MAX, SIZE_MAX);
+    for (std::string_view rest = found.packed; !rest.empty();) {
+      const auto data = core::take_event(rest).data;
+      ASSERT_TRUE(data == std::string(500'000, data.at(0)));
+    }
+  }
+  EXPECT_EQ(log.bounds().last, 180U);
+}
+
 TEST_P(StreamLog, KeepsUnreadableLinesUntilTheyAreDropped) {
   add({}, {.unreadable = {{0, Time{1s}, "line 1", "a"}, {0, Time{2s}, "line 2", ""}}});
   const auto lines = log.unreadable_after(0);
@@ -109,7 +146,12 @@ TEST_P(StreamLog, KeepsUnreadableLinesUntilTheyAreDropped) {
   EXPECT_EQ(log.summary().unreadable, 1U);
 }
 
-TEST_P(StreamLog, RingsAListenerInAnotherStore) {
+TEST_P(StreamLog, RingsAListenerInAnotherStoreAndItsOwn) {
+  store->routes();
+  std::atomic<bool> is_heard_here = false;
+  const auto own =
+      store->listen([&](auto& topic) { is_heard_here = is_heard_here || topic == "stream.s"; });
+  EXPECT_TRUE(eventually([&] { return add({{"", "", "x"}}).stored == 1 && is_heard_here; }));
   const auto other = open();
   other->routes();
   std::atomic<bool> heard = false;

@@ -1,6 +1,8 @@
 """Memory and disk under large backlogs, and jobs."""
+import contextlib
 import statistics
 import time
+from pathlib import Path
 from typing import Iterator
 
 from rig import MILLION, Figure, Site, one_route, output_of, peak_megabytes, processor_seconds, timed, until
@@ -70,6 +72,15 @@ def retrying() -> Iterator[Figure]:
             yield Figure("Memory, with a million events retrying", "MB", peak_megabytes(runtime), at_most=64)
 
 
+def disk_use(folder: Path) -> int:
+    """A file may be deleted while it is being counted."""
+    total = 0
+    for file in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
+
+
 def retention() -> Iterator[Figure]:
     with Site(one_route({"retention": {"keep": "1s"}}, **FAST_SERVE)) as site, site.runtime():
         path = site.events_file(10_000)
@@ -77,9 +88,7 @@ def retention() -> Iterator[Figure]:
         for _ in range(200):
             site.call("publish", "s", path)
             time.sleep(0.05)
-            sizes.append(
-                sum(file.stat().st_size for file in site.folder.glob("spillway.data/**/*.db*")) / 1e6
-            )
+            sizes.append(disk_use(site.folder / "spillway.data") / 1e6)
     yield Figure(
         "Disk in the last third of steady traffic with `keep: 1s`",
         "MB",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,7 +41,22 @@ void check_subcommand(CLI::App& app, const std::string& word) {
 Session::Session(const std::string& file, store::Patience patience)
     : topology{topology::resolve(Topology::load(file))},
       store{store::open_store(topology, std::move(patience))} {
+  allow_enough_descriptors(topology);
   become_owner_of_data(topology);
+}
+
+void allow_descriptors(std::uint64_t needed) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::clamp(needed, limit.rlim_cur, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void allow_enough_descriptors(const Topology& topology) {
+  std::uint64_t needed = (topology.http.empty() ? 128 : 700) + topology.streams.size() * 16;
+  for (const auto& [name, route] : topology.routes) needed += 2 + route.concurrency * 9UL;
+  for (const auto& [name, job] : topology.jobs) needed += 32 + job.route.concurrency * 9UL;
+  allow_descriptors(needed);
 }
 
 void become_owner_of_data(const Topology& topology) {

@@ -38,6 +38,10 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
 /// Only for root, whose files in a service's data folder would lock the service out.
 void become_owner_of_data(const Topology& topology);
 
+/// Children inherit the limit, and old programs break on a high one, so it is raised only at need.
+void allow_descriptors(std::uint64_t needed);
+void allow_enough_descriptors(const Topology& topology);
+
 /// Quoted, if a shell would need that.
 std::string shell_word(const std::string& text);
 

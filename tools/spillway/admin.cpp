@@ -59,6 +59,7 @@ int reload(const AdminArguments& arguments) {
 
 int back_up(const AdminArguments& arguments) {
   const Session session{arguments.topology};
+  allow_descriptors(UINT64_MAX);  // It holds every file of the data folder open.
   const auto take_in = [&](const std::string& stream, store::StreamLog& log, auto page) {
     const auto spec = session.topology.streams.find(stream);
     const bool is_named = spec != session.topology.streams.end();
@@ -77,6 +78,7 @@ int import_folder(const AdminArguments& arguments) {
   const Topology topology = topology::resolve(Topology::load(arguments.topology));
   if (topology.database.empty()) throw UsageError{"the topology has no `database` to import into"};
   become_owner_of_data(topology);
+  allow_descriptors(UINT64_MAX);
   store::import_data(topology);
   print_line(fmt::format("moved {} into the database; its files are left, but are no longer read",
                          topology::data_folder(topology).string()));

@@ -1,27 +1,10 @@
 #include "tools/spillway/host.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "common/program.hpp"
 
 namespace spillway::tools {
-namespace {
-
-/// Children inherit the limit, and old programs break on a high one, so it is raised only at need.
-void allow_enough_descriptors(const Topology& topology) {
-  rlim_t needed = (topology.http.empty() ? 128 : 700) + topology.streams.size() * 16;
-  for (const auto& [name, route] : topology.routes) needed += 2 + rlim_t{route.concurrency} * 9;
-  for (const auto& [name, job] : topology.jobs) needed += 32 + rlim_t{job.route.concurrency} * 9;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::clamp(needed, limit.rlim_cur, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-}  // namespace
-
 Host::Host(const Topology& topology, RuntimeOptions options, std::optional<Duration> lifetime) {
   become_owner_of_data(topology);
   allow_enough_descriptors(topology);

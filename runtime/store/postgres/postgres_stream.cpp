@@ -87,7 +87,10 @@ class PostgresStream final : public StreamLog {
       size += heads.bytes(4).size();
     }
     found.packed.reserve(size);
-    while (rows.next()) found.packed += rows.bytes(4);
+    while (rows.next()) {
+      sql::check_events(rows.bytes(4), sql::chunk_of(rows).count);
+      found.packed += rows.bytes(4);
+    }
     return found;
   }
 
@@ -167,11 +170,12 @@ class PostgresStream final : public StreamLog {
 
     Texts chunks, errors, lines;
     Integers counts, stamps, times;
-    appended.stored = sql::in_chunks(packed, [&](std::string_view events, std::uint64_t count) {
-      chunks.push_back(events);
-      counts.push_back(static_cast<std::int64_t>(count));
+    for (const sql::Piece& piece : sql::cut_into_chunks(packed)) {
+      chunks.push_back(piece.events);
+      counts.push_back(static_cast<std::int64_t>(piece.count));
       stamps.push_back(static_cast<std::int64_t>(system::random_id()));
-    });
+      appended.stored += piece.count;
+    }
     for (const Unreadable& line : append.unreadable) {
       times.push_back(line.time.time_since_epoch().count());
       errors.emplace_back(line.error);

@@ -7,6 +7,7 @@
 
 #include "store/postgres/postgres_stream.hpp"
 #include "store/sqlite/backup.hpp"
+#include "store/sqlite/chunk_table.hpp"
 #include "store/sqlite/database.hpp"
 #include "store/sqlite/sqlite_store.hpp"
 #include "system/host.hpp"
@@ -17,7 +18,7 @@ namespace postgres {
 namespace {
 
 struct Table {
-  const char* in_folder;
+  std::string_view in_folder;
   const char* in_server;
   const char* columns;
   std::string_view types;  ///< A letter for each column: integer, bytes or text.
@@ -36,9 +37,12 @@ constexpr std::array state_tables{
     Table{"notices", "notices", "id, time, kind, route, message", "iibbb"},
     Table{"documents", "documents", "name, expires, body", "bib"}};
 
+constexpr Table chunks_table{"chunks", "chunks", "last, stamp, count, time, bytes_through, events",
+                             "iiiiib"};
+
 constexpr std::array stream_tables{
     Table{"totals", "streams", "trimmed_last, trimmed_bytes, unreadable, delayed", "iiii"},
-    Table{"chunks", "chunks", "last, count, time, stamp, bytes_through, events", "iiiiib"},
+    chunks_table,
     Table{"ids", "ids", "id", "b"},
     Table{"delayed", "delayed", "due, events", "ib", "due, {}"},
     Table{"bookmarks", "bookmarks", "source, value", "bb"},
@@ -76,11 +80,14 @@ class Loader {
                        fmt::join(values, ", "), fmt::join(arrays, ", "), fmt::join(names, ", "));
   }
 
-  void add(const sql::Row& row) {
+  /// `last`, if given, stands for the last column.
+  void add(const sql::Row& row, const std::optional<std::string>& last) {
     for (int i = 0; i < std::ssize(types_); ++i) {
       if (types_[i] == 'i') {
         integers_[i].push_back(row.is_null(i) ? sql::Value::null_integer
                                               : static_cast<std::int64_t>(row.number(i)));
+      } else if (last && i + 1 == std::ssize(types_)) {
+        texts_[i].push_back(kept_.emplace_back(*last));
       } else {
         texts_[i].push_back(row.is_null(i) ? std::string_view{} : kept_.emplace_back(row.bytes(i)));
       }
@@ -114,11 +121,15 @@ class Loader {
 };
 
 void load(Server& server, sqlite::Connection& file, const Table& table,
-          const std::optional<std::string>& stream) {
+          const std::optional<std::string>& stream, sqlite::ChunkTable* chunks = nullptr) {
   Loader loader{server, table, stream};
   const auto sql = fmt::format("SELECT {} FROM {} ORDER BY {}", table.columns, table.in_folder,
                                fmt::format(fmt::runtime(table.order), "rowid"));
-  for (auto row = file.query_once(sql); row.next();) loader.add(row);
+  for (auto row = file.query_once(sql); row.next();) {
+    std::optional<std::string> events;
+    if (chunks != nullptr) chunks->read_events(sql::chunk_of(row), events.emplace());
+    loader.add(row, events);
+  }
   loader.flush();
 }
 
@@ -152,9 +163,13 @@ std::optional<std::array<std::string, 2>> follow_sources(Topology topology,
   return std::array{follow_source(topology, stream), std::move(on_this_host)};
 }
 
-void load_stream(Server& server, sqlite::Connection& file, const Topology& topology,
-                 const std::string& stream) {
-  for (const Table& table : stream_tables) load(server, file, table, stream);
+void load_stream(Server& server, sqlite::Connection& file, const sqlite::Segments& segments,
+                 const Topology& topology, const std::string& stream) {
+  sqlite::ChunkTable chunks{file, segments};
+  for (const Table& table : stream_tables) {
+    load(server, file, table, stream,
+         table.in_folder == chunks_table.in_folder ? &chunks : nullptr);
+  }
   server.run(
       "UPDATE spillway.streams s SET (last, bytes, time) = (SELECT coalesce(max(last), "
       "s.trimmed_last), coalesce(max(bytes_through), s.trimmed_bytes), coalesce(max(time), 0) "
@@ -209,8 +224,9 @@ void load_folder(Server& server, sqlite::Snapshot& snapshot, const Topology& top
     const auto version = file.number("PRAGMA user_version");
     check_format(path, version);
     if (version == 0) continue;
-    path.parent_path().filename() == "streams" ? load_stream(server, file, topology, path.stem())
-                                               : load_state(server, file);
+    path.parent_path().filename() == "streams"
+        ? load_stream(server, file, snapshot.segments.at(path), topology, path.stem())
+        : load_state(server, file);
   }
   server.run(
       "SELECT setval('spillway.notices_id_seq', (SELECT max(id) FROM spillway.notices)), "

@@ -10,24 +10,28 @@ namespace spillway::store::sql {
 /// How much one call releases or trims.
 inline constexpr std::size_t bytes_per_step = std::size_t{8} << 20U;
 
-/// Calls `store(bytes, count)` for each chunk's worth of events. Returns how many there were.
-template <class StoreChunk>
-std::uint64_t in_chunks(std::string_view packed, StoreChunk store) {
+/// One chunk's worth of events.
+struct Piece {
+  std::string_view events;
+  std::uint64_t count = 0;
+  bool has_ids = false;
+};
+
+inline std::vector<Piece> cut_into_chunks(std::string_view packed) {
   constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
   constexpr std::uint64_t chunk_events = 2048;
-  std::uint64_t total = 0;
-  while (!packed.empty()) {
-    auto rest = packed;
-    std::uint64_t count = 0;
-    for (; !rest.empty() && count < chunk_events && packed.size() - rest.size() < chunk_bytes;
-         ++count) {
-      core::take_event(rest);
+  std::vector<Piece> pieces;
+  for (auto rest = packed; !rest.empty(); packed = rest) {
+    Piece piece;
+    while (!rest.empty() && piece.count < chunk_events &&
+           packed.size() - rest.size() < chunk_bytes) {
+      piece.has_ids |= !core::take_event(rest).id.empty();
+      ++piece.count;
     }
-    store(packed.substr(0, packed.size() - rest.size()), count);
-    packed = rest;
-    total += count;
+    piece.events = packed.substr(0, packed.size() - rest.size());
+    pieces.push_back(piece);
   }
-  return total;
+  return pieces;
 }
 
 /// Leaves out the events whose id `is_new` denies, and returns which those were. If there were any,
@@ -49,6 +53,12 @@ std::vector<std::uint32_t> drop_duplicates(std::string_view& packed, std::string
   }
   if (!duplicates.empty()) packed = kept;
   return duplicates;
+}
+
+/// Throws DamagedRecord unless there are that many.
+inline void check_events(std::string_view events, std::uint64_t count) {
+  for (; count > 0; --count) core::take_event(events);
+  if (!events.empty()) throw core::DamagedRecord{};
 }
 
 /// The first offset from which a chunk's events, the first of which is `first`, fit in `bytes`.

@@ -26,6 +26,7 @@ Snapshot::Snapshot(const fs::path& folder, const Patience& patience) {
     Connection& database = databases.try_emplace(file, file, false).first->second;
     database.wait_until(deadline);
     database.script("BEGIN; SELECT count(*) FROM sqlite_schema");
+    segments.try_emplace(file, file).first->second.hold();
   }
 }
 
@@ -53,8 +54,10 @@ void copy_data(const fs::path& source, const fs::path& target, const Patience& p
     Snapshot snapshot{source, patience};
     snapshot.locks.clear();
     for (auto& [file, database] : snapshot.databases) {
-      Connection copy{draft / file.lexically_relative(source), true};
+      const auto copied = draft / file.lexically_relative(source);
+      Connection copy{copied, true};
       database.copy_to(copy);
+      snapshot.segments.at(file).copy_to(Segments{copied});
     }
   });
 }

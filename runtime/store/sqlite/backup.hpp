@@ -3,6 +3,7 @@
 #include <map>
 
 #include "store/sqlite/connection.hpp"
+#include "store/sqlite/segments.hpp"
 #include "store/store.hpp"
 #include "system/lock_file.hpp"
 
@@ -14,6 +15,7 @@ struct Snapshot {
 
   std::map<std::filesystem::path, system::LockFile> locks;  ///< Writers wait until these go.
   std::map<std::filesystem::path, Connection> databases;
+  std::map<std::filesystem::path, Segments> segments;  ///< Of each database.
 };
 
 /// Has `fill` make a data folder, which appears at `target` whole or not at all.

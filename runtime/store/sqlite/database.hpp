@@ -40,6 +40,8 @@ class Database final : public sql::Database {
         layout_{layout},
         patience_{patience} {}
 
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+
   /// Runs `work` on one snapshot. A file that does not exist reads as an empty one.
   template <class Work>
   auto read(Work work) {

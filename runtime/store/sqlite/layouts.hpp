@@ -11,6 +11,8 @@ struct Layout {
 inline constexpr Layout stream_layout{R"(
   CREATE TABLE chunks (last INTEGER PRIMARY KEY, count INTEGER NOT NULL, time INTEGER NOT NULL,
     stamp INTEGER NOT NULL, bytes_through INTEGER NOT NULL, events BLOB NOT NULL);
+  CREATE TABLE extents (last INTEGER PRIMARY KEY, segment INTEGER NOT NULL, start INTEGER NOT NULL,
+    size INTEGER NOT NULL, checksum INTEGER NOT NULL);
   CREATE TABLE totals (trimmed_last INTEGER, trimmed_bytes INTEGER, unreadable INTEGER,
     delayed INTEGER);
   INSERT INTO totals VALUES (0, 0, 0, 0);
@@ -20,7 +22,7 @@ inline constexpr Layout stream_layout{R"(
   CREATE TABLE bookmarks (source BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
   CREATE TABLE unreadable (number INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL,
     error BLOB NOT NULL, data BLOB NOT NULL))",
-                                      16384};
+                                      8192};
 
 inline constexpr Layout state_layout{R"(
   CREATE TABLE routes (route BLOB NOT NULL UNIQUE, epoch INTEGER NOT NULL, progress BLOB);

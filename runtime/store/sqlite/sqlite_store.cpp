@@ -1,14 +1,11 @@
 #include "store/sqlite/sqlite_store.hpp"
 
-#include <fcntl.h>
-#include <sys/inotify.h>
-
 #include "store/sql/sql_store.hpp"
 #include "store/sqlite/backup.hpp"
+#include "store/sqlite/bells.hpp"
 #include "store/sqlite/lone_node.hpp"
 #include "store/sqlite/sqlite_route.hpp"
 #include "store/sqlite/sqlite_stream.hpp"
-#include "system/folder_watch.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway::store::sqlite {
@@ -47,22 +44,14 @@ class SqliteStore final : public sql::SqlStore {
     copy_data(folder_, folder, patience());
   }
 
-  void ring(const std::string& topic) override {
-    const auto bell = folder_ / "bells" / topic;
-    const system::Fd rung_by_closing{::open(bell.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
-  }
-
-  Hold listen(Rung rung) override {
-    system::make_folders(folder_ / "bells");
-    return std::make_shared<system::FolderWatch>(folder_ / "bells", IN_CLOSE_WRITE,
-                                                 std::move(rung));
-  }
+  void ring(const std::string& topic) override { bells_.ring(topic); }
+  Hold listen(Rung rung) override { return bells_.listen(std::move(rung)); }
 
  private:
   sql::Database& state() override { return state_.database; }
 
   std::unique_ptr<StreamLog> open_stream(const std::string& name) override {
-    return sqlite::open_stream(*this, folder_, name);
+    return sqlite::open_stream(*this, recent_chunks_, folder_, name);
   }
 
   std::unique_ptr<RouteStore> open_route(const std::string& name) override {
@@ -72,6 +61,8 @@ class SqliteStore final : public sql::SqlStore {
   std::filesystem::path folder_;
   StateFile state_{folder_, patience()};
   LoneNode node_;
+  Bells bells_{folder_};
+  RecentChunks recent_chunks_;
 };
 
 }  // namespace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "store/sql/chunks.hpp"
+#include "store/sqlite/recent_chunks.hpp"
+#include "system/fd.hpp"
+
+namespace spillway::store::sqlite {
+
+/// The plain files beside a stream's database, each named for the first offset in it. Bytes in them
+/// are never overwritten, since a commit that seemed to fail may yet be found after a crash.
+/// Thread-safe, but for `hold`.
+class Segments {
+ public:
+  explicit Segments(std::filesystem::path database, RecentChunks* recent = nullptr)
+      : folder_{std::move(database.replace_extension(".events"))}, recent_{recent} {}
+
+  /// Whether it exists, is smaller than `full`, and can be appended to.
+  [[nodiscard]] bool has_room(core::Offset segment, std::uint64_t full) const;
+  /// Makes sure that it exists, durably.
+  void create(core::Offset segment) const;
+  /// Returns an extent for each piece once they are synced, or none if the segment is gone.
+  [[nodiscard]] std::vector<Extent> append(core::Offset segment,
+                                           std::span<const sql::Piece> pieces) const;
+  /// Adds the extent's bytes to `events`.
+  void read(const Extent& extent, std::string& events) const;
+  void remove_before(core::Offset segment) const;
+
+  /// From now on it reads the segments that there are now, even if they are removed.
+  void hold();
+  /// Copies those that it holds.
+  void copy_to(const Segments& target) const;
+
+ private:
+  /// Appends the pieces, which must lie end to end, with one system call.
+  void write(const system::Fd& file, core::Offset segment, std::span<const sql::Piece> pieces,
+             std::vector<Extent>& extents) const;
+  [[nodiscard]] std::filesystem::path path_of(core::Offset segment) const;
+  /// Its path, or one that outlives its removal.
+  [[nodiscard]] std::filesystem::path source_of(core::Offset segment) const;
+  [[nodiscard]] std::vector<core::Offset> list() const;
+
+  std::filesystem::path folder_;
+  RecentChunks* recent_;
+  std::map<core::Offset, system::Fd> held_;
+};
+
+std::uint64_t checksum_of(std::string_view bytes);
+
+}  // namespace spillway::store::sqlite
