@@ -137,7 +137,9 @@ Entry* Window::find(const Ticket& ticket) {
 void Window::record() {
   progress_.open.clear();
   progress_.marked_rows.clear();
-  std::erase_if(entries_, [&](Entry* entry) {
+  std::erase_if(entries_, [&](Entry* const& entry) {
+    constexpr int ahead = 16;  // They lie all over the slab, and this runs at every turn.
+    if (std::to_address(entries_.end()) - &entry > ahead) __builtin_prefetch((&entry)[ahead]);
     if (entry->state == Entry::State::gone) {
       *entry = Entry{.index = entry->index};
       free_.push_back(entry);
