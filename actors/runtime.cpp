@@ -54,6 +54,10 @@ Published publish_all(Runtime::Internals& internals, const std::string& stream,
                                     system::steady_now() + patience)
                               : driver::publish(internals.store().stream(stream), spec, append,
                                                 system::Deadline{patience});
+  // A server's ring takes a round trip, and is lost while its connection is down.
+  if (appended.stored > 0 && internals.store().fleet().is_shared()) {
+    internals.board().ring(store::stream_topic(stream));
+  }
   return {appended.stored > 0 ? appended.first : 0, appended.stored, appended.duplicates};
 }
 

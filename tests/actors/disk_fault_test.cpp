@@ -109,6 +109,19 @@ TEST(FailingSegment, IsNamedAndStoresNothing) {
   EXPECT_EQ(handled, expected);
 }
 
+TEST(FailingCommits, WasteNoMoreThanOneSegment) {
+  const TemporaryFolder folder;
+  FaultyDisk disk;
+  Runtime runtime{Topology::parse("streams: {s: {format: text}}", folder.path())};
+  runtime.publish("s", "first");
+  const std::string large(1'000'000, 'x');
+  disk.fails_commits = true;
+  for (int tries = 0; tries < 20; ++tries) EXPECT_THROW(runtime.publish("s", large), StoreError);
+  disk.fails_commits = false;
+  EXPECT_LT(file_size(folder.path() / "spillway.data/streams/s.events/2"), 10'000'000U);
+  EXPECT_EQ(runtime.publish("s", large).first, 2U);
+}
+
 TEST(FailingCheckpoint, IsReportedByAWriteThatStoresNothing) {
   const TemporaryFolder folder;
   FaultyDisk disk;

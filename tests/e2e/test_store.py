@@ -213,7 +213,8 @@ def test_a_damaged_record_in_a_sound_file_is_named(site):
 @pytest.mark.data_folder
 @pytest.mark.parametrize("harm", ["change", "cut", "delete"])
 def test_a_damaged_segment_is_named_and_can_be_skipped(site, harm):
-    site.route_of("exec: [WORKER, exec]").publish(numbered(3, padding="x" * 50_000))
+    site.route_of("exec: [WORKER, exec]", "{id: /n, retention: {keep: 0s}}")
+    site.publish(numbered(3, padding="x" * 50_000))
     segment = site.data / "streams/s.events/1"
     if harm == "delete":
         segment.unlink()
@@ -227,6 +228,8 @@ def test_a_damaged_segment_is_named_and_can_be_skipped(site, harm):
     site.call("seek", "r", 4)
     site.reaches(done=1, backlog=0)
     assert site.names() == ["later"]
+    until(lambda: site.disk_use("streams/s.events/*") == 0)
+    assert "duplicate" not in site.publish(numbered(3)).out
 
 
 @pytest.mark.data_folder

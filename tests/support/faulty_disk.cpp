@@ -56,7 +56,9 @@ int FaultyDisk::sync(const std::filesystem::path& file) {
     at_sync(synced_);
     is_calling_ = false;
   }
-  return file.extension() == ".db" && fails_checkpoints ? SQLITE_IOERR_FSYNC : sync_error.load();
+  const bool fails = file.extension() == ".db" ? fails_checkpoints.load()
+                                               : file.extension() == ".db-wal" && fails_commits;
+  return fails ? SQLITE_IOERR_FSYNC : sync_error.load();
 }
 
 void FaultyDisk::sync_names_in(const std::filesystem::path& folder) {

@@ -28,6 +28,7 @@ class FaultyDisk {
   std::atomic<int> write_error = SQLITE_OK;
   std::atomic<int> sync_error = SQLITE_OK;
   std::atomic<int> read_error = SQLITE_OK;
+  std::atomic<bool> fails_commits = false;
   std::atomic<bool> fails_checkpoints = false;
 
   // For the system calls that the linker diverts.

@@ -37,7 +37,7 @@ Chunks ChunkTable::read(Offset from, std::size_t events, std::size_t bytes) {
     size += heads.number(4);
     if (chunk.landmark.last + 1 - std::max(from, found.bounds.first) >= events) break;
   }
-  found.packed.reserve(size);
+  found.packed.reserve(std::min(size, 64 * text::mib));
   for (const Chunk& chunk : found.chunks) read_events(chunk, found.packed);
   return found;
 }
@@ -50,20 +50,31 @@ Offset ChunkTable::first_within(std::uint64_t bytes) {
       bytes, end.bytes);
   if (!oldest.next()) return end.last + 1;
   const Chunk chunk = sql::chunk_of(oldest);
-  std::string events;
-  read_events(chunk, events);
+  const auto events = sound_events(chunk);
   const auto room = bytes - (end.bytes - oldest.number(4));
-  return std::min(sql::first_fitting(events, chunk.first(), room), end.last);
+  return std::min(
+      events ? sql::first_fitting(*events, chunk.first(), room) : chunk.landmark.last + 1,
+      end.last);
 }
 
 void ChunkTable::read_events(const Chunk& chunk, std::string& packed) {
   auto row = db_.query("SELECT events FROM chunks WHERE last = ?", chunk.landmark.last);
   const std::string_view in_row = row.next() ? row.bytes(0) : "";
   if (const auto extent = in_row.empty() ? extent_of(chunk) : std::nullopt) {
-    return segments_.read(*extent, packed);
+    return segments_.read(*extent, chunk.count, packed);
   }
   sql::check_events(in_row, chunk.count);
   packed += in_row;
+}
+
+std::optional<std::string> ChunkTable::sound_events(const Chunk& chunk) try {
+  std::string events;
+  read_events(chunk, events);
+  return events;
+} catch (const DamagedSegment&) {
+  return std::nullopt;
+} catch (const core::DamagedRecord&) {
+  return std::nullopt;
 }
 
 Appended ChunkTable::add(Draft draft) {
@@ -71,13 +82,14 @@ Appended ChunkTable::add(Draft draft) {
   const Offset first = end.last + 1;
   const Time time = std::max(end.time, system::wall_now());
   if (draft.is_large()) write_to_segment(draft, first);
+  const auto& extents = draft.written.extents;
   for (std::size_t i = 0; i < draft.pieces.size(); ++i) {
     const sql::Piece& piece = draft.pieces[i];
     end.last += piece.count;
     end.bytes += piece.events.size();
     db_.run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", end.last, piece.count, time,
-            system::random_id(), end.bytes, draft.is_large() ? "" : piece.events);
-    if (draft.is_large()) put_extent(end.last, draft.extents.at(i));
+            system::random_id(), end.bytes, extents.empty() ? piece.events : "");
+    if (!extents.empty()) put_extent(end.last, extents.at(i));
   }
   return {.first = first, .stored = end.last + 1 - first};
 }
@@ -85,10 +97,11 @@ Appended ChunkTable::add(Draft draft) {
 // Only the newest segment is sure to be kept, so what was written to another is written again.
 void ChunkTable::write_to_segment(Draft& draft, Offset first) {
   auto [segment, full] = newest_segment();
-  if (!draft.extents.empty() && draft.extents[0].segment == segment) return;
+  if (segments_.holds(segment, draft.written)) return;
   if (!segments_.has_room(segment, full)) segments_.create(segment = first);
-  draft.extents = segments_.append(segment, draft.pieces);
-  if (draft.extents.empty()) throw StoreError{"a stream's files were deleted during a write"};
+  // Commits that keep failing have filled even that one. Rows take no space until one succeeds.
+  const bool is_wasted = !segments_.has_room(segment, full);
+  draft.written = is_wasted ? Written{} : segments_.append(segment, draft.pieces);
 }
 
 // Space comes back a segment at a time, so segments are small beside their stream, and yet few.
@@ -99,24 +112,27 @@ OpenSegment ChunkTable::newest_segment() {
 
 std::uint64_t ChunkTable::trim_oldest(Offset offset) {
   Chunk chunk;
-  if (auto oldest = db_.query("SELECT last, stamp, count, time FROM chunks ORDER BY last LIMIT 1");
+  std::uint64_t size = 0;
+  if (auto oldest = db_.query("SELECT last, stamp, count, time, bytes_through - trimmed_bytes "
+                              "FROM chunks, totals ORDER BY last LIMIT 1");
       oldest.next()) {
     chunk = sql::chunk_of(oldest);
+    size = oldest.number(4);
   }
   if (chunk.count == 0 || chunk.first() >= offset) return 0;
   const Offset last = chunk.landmark.last;
   const Offset through = std::min(last, offset - 1);
   const auto extent = extent_of(chunk);
 
-  std::string events;
-  const bool goes_unread = extent && through == last && db_.number("SELECT 1 FROM ids") == 0;
-  if (!goes_unread) read_events(chunk, events);
-  std::string_view rest = events;
+  const bool goes_unread = through == last && db_.number("SELECT 1 FROM ids") == 0;
+  const auto events = goes_unread ? std::nullopt : sound_events(chunk);
+  if (!events && through < last) return 0;
+  std::string_view rest = events ? std::string_view{*events} : "";
   for (Offset next = chunk.first(); next <= through && !rest.empty(); ++next) {
     const auto id = core::take_event(rest).id;
     if (!id.empty()) db_.run("DELETE FROM ids WHERE id = ?", id);
   }
-  const auto bytes = (extent ? extent->size : events.size()) - rest.size();
+  const auto bytes = size - rest.size();
 
   if (rest.empty()) {
     db_.run("DELETE FROM chunks WHERE last = ?", last);
@@ -125,7 +141,8 @@ std::uint64_t ChunkTable::trim_oldest(Offset offset) {
     db_.run("UPDATE chunks SET count = ?, events = ? WHERE last = ?", last - through,
             extent ? "" : rest, last);
     if (extent)
-      put_extent(last, {extent->segment, extent->start + bytes, rest.size(), checksum_of(rest)});
+      put_extent(last, {extent->segment, extent->start + bytes, rest.size(),
+                        checksum_of(rest, last - through)});
   }
   db_.run("UPDATE totals SET trimmed_last = ?, trimmed_bytes = trimmed_bytes + ?", through, bytes);
   return bytes;

@@ -15,7 +15,7 @@ struct Draft {
 
   std::string_view packed;
   std::vector<sql::Piece> pieces;
-  std::vector<Extent> extents;  ///< One for each piece, if they are in a segment already.
+  Written written;  ///< Empty, unless they are in a segment already.
 };
 
 /// A segment that large drafts may be written to before their transaction.
@@ -56,6 +56,8 @@ class ChunkTable {
   std::optional<Extent> extent_of(const Chunk& chunk);
   void put_extent(Offset last, const Extent& extent);
   void write_to_segment(Draft& draft, Offset first);
+  /// Nothing if they are damaged, which must not hold up retention.
+  std::optional<std::string> sound_events(const Chunk& chunk);
 
   Connection& db_;
   const Segments& segments_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -18,8 +19,8 @@ std::size_t in_blocks(std::size_t size) { return (size + block - 1) / block * bl
 
 }  // namespace
 
-std::uint64_t checksum_of(std::string_view bytes) {
-  return XXH3_64bits(bytes.data(), bytes.size());
+std::uint64_t checksum_of(std::string_view events, std::uint64_t count) {
+  return XXH3_64bits_withSeed(events.data(), events.size(), count);
 }
 
 bool Segments::has_room(core::Offset segment, std::uint64_t full) const {
@@ -32,8 +33,8 @@ void Segments::create(core::Offset segment) const try {
   system::make_folders(folder_);
   const auto file = system::open_file(path_of(segment), O_WRONLY | O_CREAT | O_APPEND);
   // An earlier try may have ended within a block.
-  const auto size = in_blocks(::lseek(file.get(), 0, SEEK_END));
-  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
+  const auto size = ::lseek(file.get(), 0, SEEK_END);
+  if (size % block != 0 && ::ftruncate(file.get(), static_cast<off_t>(in_blocks(size))) != 0) {
     system::fail("cannot write " + path_of(segment).string());
   }
   for (const auto& made : {path_of(segment), folder_, folder_.parent_path()})
@@ -42,31 +43,41 @@ void Segments::create(core::Offset segment) const try {
   throw StoreError{error.what()};
 }
 
-std::vector<Extent> Segments::append(core::Offset segment, std::span<const sql::Piece> pieces) const
-    try {
+Written Segments::append(core::Offset segment, std::span<const sql::Piece> pieces) const try {
   const auto path = path_of(segment);
-  const system::Fd file{::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)};
+  Written written{system::Fd{::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)}};
+  const system::Fd& file = written.file;
   if (!file && errno == ENOENT) return {};
   if (!file) system::fail("cannot open " + path.string());
   // Filling the kernel's cache costs more than the write itself. A file system may refuse this.
   ::fcntl(file.get(), F_SETFL, O_APPEND | O_DIRECT);
-  std::vector<Extent> extents;
   while (!pieces.empty()) {
     std::size_t count = 0;
     for (std::size_t size = 0; count < pieces.size() && size < text::mib; ++count) {
       size += pieces[count].events.size();
     }
-    write(file, segment, pieces.first(count), extents);
+    write(segment, pieces.first(count), written);
     pieces = pieces.subspan(count);
   }
   if (::fdatasync(file.get()) != 0) system::fail("cannot sync " + path.string());
-  return extents;
+  return written;
 } catch (const Error& error) {
   throw StoreError{error.what()};
 }
 
-void Segments::write(const system::Fd& file, core::Offset segment,
-                     std::span<const sql::Piece> pieces, std::vector<Extent>& extents) const {
+bool Segments::holds(core::Offset segment, const Written& written) const {
+  if (written.extents.empty()) return false;
+  const Extent& last = written.extents.back();
+  struct stat then {
+  }, now{};
+  return ::fstat(written.file.get(), &then) == 0 && ::stat(path_of(segment).c_str(), &now) == 0 &&
+         std::tie(now.st_dev, now.st_ino) == std::tie(then.st_dev, then.st_ino) &&
+         std::cmp_greater_equal(now.st_size, last.start + last.size);
+}
+
+void Segments::write(core::Offset segment, std::span<const sql::Piece> pieces,
+                     Written& written) const {
+  auto& [file, extents] = written;
   const std::string_view bytes{pieces.front().events.begin(), pieces.back().events.end()};
   const auto size = in_blocks(bytes.size());
   std::size_t room = size + block;
@@ -83,29 +94,35 @@ void Segments::write(const system::Fd& file, core::Offset segment,
   const std::uint64_t start = ::lseek(file.get(), 0, SEEK_CUR) - size;
   for (const sql::Piece& piece : pieces) {
     const auto at = piece.events.data() - bytes.data();
-    extents.push_back({segment, start + at, piece.events.size(), checksum_of(piece.events)});
+    extents.push_back(
+        {segment, start + at, piece.events.size(), checksum_of(piece.events, piece.count)});
     if (recent_ != nullptr) recent_->add({this, extents.back(), {buffer, copy + at}});
   }
 }
 
-void Segments::read(const Extent& extent, std::string& events) const try {
+void Segments::read(const Extent& extent, std::uint64_t count, std::string& events) const {
   if (const auto copy = recent_ == nullptr ? nullptr : recent_->find(this, extent)) {
     events.append(copy.get(), extent.size);
     return;
   }
-  const auto path = path_of(extent.segment);
-  const auto file = system::open_file(source_of(extent.segment), O_RDONLY);
-  events.resize(events.size() + extent.size);
-  const auto bytes = std::span{events}.last(extent.size);
-  const auto size =
-      ::pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(extent.start));
-  if (size < 0) system::fail("cannot read " + path.string());
-  if (checksum_of({bytes.data(), static_cast<std::size_t>(size)}) != extent.checksum) {
-    throw Error{fmt::format("{} is damaged: its {} bytes from {} are not as they were written",
-                            path.string(), extent.size, extent.start)};
+  const auto cannot_read = [&] {
+    const auto why = system::error_text(errno);
+    return fmt::format("cannot read {}: {}", path_of(extent.segment).string(), why);
+  };
+  const system::Fd file{::open(source_of(extent.segment).c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!file && errno == ENOENT) throw DamagedSegment{cannot_read()};
+  if (!file) throw StoreError{cannot_read()};
+  const auto size = std::min<std::uint64_t>(extent.size, ::lseek(file.get(), 0, SEEK_END));
+  events.resize(events.size() + size);
+  char* const bytes = events.data() + events.size() - size;
+  if (::pread(file.get(), bytes, size, static_cast<off_t>(extent.start)) < 0) {
+    throw StoreError{cannot_read()};
   }
-} catch (const Error& error) {
-  throw StoreError{error.what()};
+  if (checksum_of({bytes, size}, count) != extent.checksum) {
+    throw DamagedSegment{
+        fmt::format("{} is damaged: its {} bytes from {} are not as they were written",
+                    path_of(extent.segment).string(), extent.size, extent.start)};
+  }
 }
 
 void Segments::remove_before(core::Offset segment) const {
@@ -141,8 +158,8 @@ std::filesystem::path Segments::source_of(core::Offset segment) const {
 std::vector<core::Offset> Segments::list() const {
   std::vector<core::Offset> segments;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator{folder_, error}) {
-    const auto segment = text::parse_number<core::Offset>(entry.path().filename().native());
+  for (std::filesystem::directory_iterator at{folder_, error}; at != end(at); at.increment(error)) {
+    const auto segment = text::parse_number<core::Offset>(at->path().filename().native());
     if (segment) segments.push_back(*segment);
   }
   if (error && error != std::errc::no_such_file_or_directory) {

@@ -10,6 +10,18 @@
 
 namespace spillway::store::sqlite {
 
+/// An extent's segment is missing, or does not hold what was written.
+class DamagedSegment : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// What one append has put in a segment.
+struct Written {
+  system::Fd file;
+  std::vector<Extent> extents;
+};
+
 /// The plain files beside a stream's database, each named for the first offset in it. Bytes in them
 /// are never overwritten, since a commit that seemed to fail may yet be found after a crash.
 /// Thread-safe, but for `hold`.
@@ -23,10 +35,11 @@ class Segments {
   /// Makes sure that it exists, durably.
   void create(core::Offset segment) const;
   /// Returns an extent for each piece once they are synced, or none if the segment is gone.
-  [[nodiscard]] std::vector<Extent> append(core::Offset segment,
-                                           std::span<const sql::Piece> pieces) const;
-  /// Adds the extent's bytes to `events`.
-  void read(const Extent& extent, std::string& events) const;
+  [[nodiscard]] Written append(core::Offset segment, std::span<const sql::Piece> pieces) const;
+  /// False if that segment is not the file that was written, as after a restore.
+  [[nodiscard]] bool holds(core::Offset segment, const Written& written) const;
+  /// Adds the extent's `count` events to `events`.
+  void read(const Extent& extent, std::uint64_t count, std::string& events) const;
   void remove_before(core::Offset segment) const;
 
   /// From now on it reads the segments that there are now, even if they are removed.
@@ -36,8 +49,7 @@ class Segments {
 
  private:
   /// Appends the pieces, which must lie end to end, with one system call.
-  void write(const system::Fd& file, core::Offset segment, std::span<const sql::Piece> pieces,
-             std::vector<Extent>& extents) const;
+  void write(core::Offset segment, std::span<const sql::Piece> pieces, Written& written) const;
   [[nodiscard]] std::filesystem::path path_of(core::Offset segment) const;
   /// Its path, or one that outlives its removal.
   [[nodiscard]] std::filesystem::path source_of(core::Offset segment) const;
@@ -48,6 +60,6 @@ class Segments {
   std::map<core::Offset, system::Fd> held_;
 };
 
-std::uint64_t checksum_of(std::string_view bytes);
+std::uint64_t checksum_of(std::string_view events, std::uint64_t count);
 
 }  // namespace spillway::store::sqlite

@@ -73,7 +73,7 @@ class SqliteStream final : public StreamLog {
     // Before the lock, so that one publisher can write while another commits.
     OpenSegment open = is_for_segment ? open_segment_.get() : OpenSegment{};
     if (open.number != 0 && segments_.has_room(open.number, open.full)) {
-      draft.extents = segments_.append(open.number, draft.pieces);
+      draft.written = segments_.append(open.number, draft.pieces);
     }
     Appended appended;
     const auto store = [&](Connection& db) {
@@ -126,7 +126,17 @@ class SqliteStream final : public StreamLog {
   }
 
   Chunks read(Offset from, std::size_t events, std::size_t bytes) override {
-    return read_kept<Chunks>([&](ChunkTable table) { return table.read(from, events, bytes); });
+    for (Offset first = 0;;) {
+      try {
+        return database_.read([&](Connection& db) {
+          first = db.number("SELECT trimmed_last + 1 FROM totals");
+          return chunks(db).read(from, events, bytes);
+        });
+      } catch (const DamagedSegment&) {
+        // Retention may have taken a segment that the snapshot still named.
+        if (bounds().first == first) throw;
+      }
+    }
   }
 
   std::optional<Chunk> chunk_at(Offset offset) override {
@@ -136,7 +146,7 @@ class SqliteStream final : public StreamLog {
   }
 
   Offset first_within(std::uint64_t bytes) override {
-    return read_kept<Offset>([&](ChunkTable table) { return table.first_within(bytes); });
+    return database_.read([&](Connection& db) { return chunks(db).first_within(bytes); });
   }
 
   bool trim_before(Offset offset) override {
@@ -144,6 +154,10 @@ class SqliteStream final : public StreamLog {
     Offset first_segment = 0;
     bool shrunk = false;
     database_.write([&](Connection& db) {
+      // When all the ids go, no chunk need be read for them, and those of damaged chunks go too.
+      if (offset > chunks(db).bounds().last && db.number("SELECT delayed FROM totals") == 0) {
+        db.run("DELETE FROM ids");
+      }
       for (std::size_t bytes = 1; bytes > 0 && trimmed < bytes_per_step; trimmed += bytes) {
         bytes = chunks(db).trim_oldest(offset);
       }
@@ -176,22 +190,6 @@ class SqliteStream final : public StreamLog {
 
  private:
   ChunkTable chunks(Connection& db) { return {db, segments_}; }
-
-  /// Starts again if retention takes a segment that its snapshot still names.
-  template <class Found>
-  Found read_kept(const std::function<Found(ChunkTable)>& work) {
-    while (true) {
-      Offset first = 0;
-      try {
-        return database_.read([&](Connection& db) {
-          first = chunks(db).bounds().first;
-          return work(chunks(db));
-        });
-      } catch (const StoreError&) {
-        if (first == 0 || bounds().first == first) throw;
-      }
-    }
-  }
 
   Store& store_;
   std::string name_;
