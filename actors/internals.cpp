@@ -8,7 +8,6 @@
 #include "actors/tree.hpp"
 #include "core/ledger.hpp"
 #include "driver/route_setup.hpp"
-#include "inspect/work_left.hpp"
 #include "jobs/job_state.hpp"
 #include "jobs/launch.hpp"
 #include "text/units.hpp"
@@ -19,8 +18,6 @@ namespace {
 
 /// An actor waits this long for a lock, and then reads its mailbox before it tries again.
 constexpr Duration actors_patience = std::chrono::milliseconds{250};
-/// How long a worker may fail to start before `wait_idle` gives up.
-constexpr Duration start_patience = std::chrono::seconds{5};
 
 }  // namespace
 
@@ -139,70 +136,6 @@ void Runtime::Internals::start(const std::stop_token& stop) {
   phase_ = Phase::running;
 }
 
-void Runtime::Internals::reload(const std::function<Topology()>& load) {
-  // A start that waits for the store holds the lock, and the caller may have signals to heed.
-  std::unique_lock lock{life_, std::defer_lock};
-  if (is_running()) lock.lock();
-  try {
-    if (!lock || !is_running()) throw UsageError{"only a running runtime can reload"};
-    if (!load && !options_.load_topology)
-      throw UsageError{"this runtime's host gave it no way to reload"};
-    Topology loaded = load ? load() : options_.load_topology();
-    loaded.validate();
-    board_.notice(
-        "reloaded", {},
-        change_to(std::make_shared<const Topology>(topology::resolve(std::move(loaded)))));
-  } catch (const std::exception& error) {
-    board_.notice("reload_failed", {}, std::string{"the old topology stays: "} + error.what());
-    throw;
-  }
-}
-
-std::string Runtime::Internals::change_to(const actors::TopologyPointer& next) {
-  const auto fixed = [](const Topology& t) {
-    return std::tuple{weakly_canonical(topology::data_folder(t)),
-                      t.database,
-                      t.lease,
-                      t.node,
-                      t.http,
-                      t.http_token,
-                      t.publish_token};
-  };
-  if (fixed(*next) != fixed(*topology())) {
-    throw TopologyError{
-        "data, database, lease, node, http and its tokens change only at a restart"};
-  }
-  ++version_;
-  const auto saved = store_->routes();
-  auto before = routes_.get();
-  std::map<std::string, actors::Wiring> routes;
-  std::vector<std::string> changes;
-  for (const auto& [name, spec] : next->routes) {
-    driver::check_against_state(saved, *next, name);
-    if (!runs(name)) continue;
-    const auto old = before.extract(name);
-    const bool stays = old && topology::is_unchanged(*old.mapped()->topology, *next, name);
-    routes[name] = stays ? old.mapped() : wire(next, name);
-    // Its old life may still leave output.
-    if (old && !stays && old.mapped()->needs_relay) routes[name]->needs_relay = true;
-    if (!stays) changes.push_back(name + (old ? " changed" : " added"));
-  }
-  for (const auto& [name, wiring] : before) changes.push_back(name + " removed");
-  for (const auto& [name, spec] : next->routes) {
-    if (before.contains(spec.renamed_from) || must_wait_to_rename(spec)) continue;
-    driver::ensure_state(*store_, saved, *next, name);
-  }
-  store_->declare_streams(*next);
-  auto branches = actors::branches_of(*context_, next, routes, version_);
-
-  topology_.set(next);
-  routes_.set(routes);
-  context_->root_children.set(branches);
-  actors::send(context_->root.get(), actors::Reconfigure{std::move(branches)});
-  board_.ring(actors::reloaded_topic);
-  return changes.empty() ? "no route changed" : fmt::format("{}", fmt::join(changes, ", "));
-}
-
 bool Runtime::Internals::is_responsive(Duration within) {
   const auto root = board_.find("root");
   if (!root) return false;
@@ -250,52 +183,6 @@ StopReport Runtime::Internals::stop(std::optional<Duration> grace) {
   registration_.reset();
   phase_ = Phase::stopped;
   return report;
-}
-
-Idle Runtime::Internals::look_for_work(system::Instant asked) {
-  const auto current = topology();
-  const auto caught_up = context_->caught_up.get();
-  std::string unread;
-  for (const auto& [name, spec] : current->streams) {
-    const auto at = caught_up.find(name);
-    if (!spec.follow.empty() && (at == caught_up.end() || at->second < asked)) {
-      unread = fmt::format("stream {} is reading {}", name, spec.follow);
-    }
-    if (topology::is_job_stream(name) && at == caught_up.end() && options_.only_job.empty())
-      unread = "a job is starting";
-  }
-  inspect::WorkLeft left;
-  try {
-    left = inspect::work_left(*store_, *current);
-  } catch (const StoreBusy& error) {
-    left.what = error.what();
-  }
-  if (left.is_endless_outage) return {Idle::Status::outage, left.what};
-  if (left.is_all_damaged) return {Idle::Status::damaged, left.what};
-  if (left.what.empty() && unread.empty()) return {};
-  for (const auto& [name, wiring] : routes_.get()) {
-    const auto failure = wiring->start_failure.get();
-    if (failure && failure->latest - failure->since > start_patience) {
-      return {Idle::Status::cannot_start, fmt::format("route {}: {}", name, failure->error)};
-    }
-  }
-  return {Idle::Status::timed_out, left.what.empty() ? unread : left.what};
-}
-
-Idle Runtime::Internals::wait_idle(std::optional<Duration> timeout, const std::stop_token& stop) {
-  if (!has_started()) throw UsageError{"wait_idle needs a runtime that has started"};
-  const auto asked = system::steady_now();
-  const auto deadline = timeout ? asked + text::bounded(*timeout) : system::no_deadline;
-  const auto current = topology();
-  for (const auto& [name, spec] : current->streams) board_.ring(actors::follow_topic(name));
-  const std::stop_callback on_stop{stop, [this] { board_.changed(); }};
-  for (std::uint64_t seen = board_.wait_for_change(0, {});;) {
-    Idle idle = look_for_work(asked);
-    const Duration left = deadline - system::steady_now();
-    if (idle.status != Idle::Status::timed_out || left <= Duration::zero()) return idle;
-    if (stop.stop_requested() || !is_running()) return {Idle::Status::stopped, idle.why};
-    seen = board_.wait_for_change(seen, std::min<Duration>(left, std::chrono::milliseconds{100}));
-  }
 }
 
 inspect::LiveStatus Runtime::Internals::live_status() {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,6 @@
 #include <type_traits>
 #include <vector>
 
-#include <memory>
 #include "spillway/error.hpp"
 #include "spillway/records.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <random>
-
 #include <unordered_map>
+
 #include "core/blame.hpp"
 #include "core/route_parts.hpp"
 

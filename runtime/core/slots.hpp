@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include <algorithm>
 #include "core/entry.hpp"
 #include "core/work.hpp"
 

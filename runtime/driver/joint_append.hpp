@@ -1,11 +1,11 @@
 #pragma once
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
 #include <span>
 
-#include <condition_variable>
 #include "store/stream_log.hpp"
 
 namespace spillway::driver {

@@ -70,6 +70,11 @@ std::unique_ptr<store::Ownership> wait_to_own(store::Store& store, const std::st
   }
 }
 
+core::Progress first_progress(const RouteSpec& spec, store::Bounds stream) {
+  return {.stream = spec.from,
+          .cursor = spec.start == Start::newest ? stream.last : stream.first - 1};
+}
+
 void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology& topology,
                   const std::string& route) {
   check_against_state(saved, topology, route);
@@ -92,10 +97,8 @@ void ensure_state(store::Store& store, const SavedRoutes& saved, const Topology&
     return former->rename(route);
   }
   store::StreamLog& log = store.stream(spec.from);
-  const store::Bounds bounds = log.bounds();
-  const auto first = spec.start == Start::newest ? bounds.last + 1 : bounds.first;
-  const core::Progress progress{
-      .stream = spec.from, .cursor = first - 1, .landmarks = landmarks_before(log, first)};
+  core::Progress progress = first_progress(spec, log.bounds());
+  progress.landmarks = landmarks_before(log, progress.cursor + 1);
   ownership->commit({.progress = &progress, .changes = {.needs_sync = true}});
 }
 

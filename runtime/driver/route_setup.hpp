@@ -32,4 +32,7 @@ std::optional<std::string> node_running(store::Store& store, const std::string& 
 /// Waits for the route's ownership with the store's patience. Throws StoreBusy.
 std::unique_ptr<store::Ownership> wait_to_own(store::Store& store, const std::string& route);
 
+/// What a route that has no state yet begins with.
+core::Progress first_progress(const RouteSpec& spec, store::Bounds stream);
+
 }  // namespace spillway::driver

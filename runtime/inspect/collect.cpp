@@ -73,12 +73,6 @@ const char* state_of(const RouteStats& route, const core::Progress& progress, bo
   return route.backlog > 0 ? "running" : "idle";
 }
 
-/// What a route that has no state yet will begin with.
-core::Progress first_progress(const RouteSpec& spec, const StreamStats& stream) {
-  return {.stream = spec.from,
-          .cursor = spec.start == Start::newest ? stream.last : stream.first - 1};
-}
-
 void add_claims(Stats& stats, const std::string& route, const core::Progress& progress) {
   progress.each_claim([&](const core::Span& span) {
     for (const core::Seat& seat : progress.seats) {
@@ -106,8 +100,10 @@ void add_routes(Stats& stats, store::Store& store, const Topology& topology) {
   for (const auto& [name, spec] : topology.routes) {
     const auto& stored_as = saved.contains(name) ? name : spec.renamed_from;
     const auto at = saved.find(stored_as);
+    const StreamStats& stream = stats.streams[spec.from];
     add(name, stored_as,
-        at != saved.end() ? at->second : first_progress(spec, stats.streams[spec.from]), &spec);
+        at != saved.end() ? at->second : driver::first_progress(spec, {stream.first, stream.last}),
+        &spec);
   }
   for (const auto& name : driver::leftover_routes(saved, topology))
     add(name, name, saved.at(name), nullptr);

@@ -1,12 +1,7 @@
 #include "inspect/dead_summary.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <sstream>
-
-#include "text/escape.hpp"
-#include "text/units.hpp"
 
 namespace spillway::inspect {
 namespace {
@@ -30,16 +25,6 @@ std::string shape_of(const std::string& error) {
 }
 
 }  // namespace
-
-std::string DeadSummary::Group::to_json() const {
-  std::string json =
-      fmt::format(R"({{"count":{},"reason":"{}","newest":"{}","example":"{}","route":)", count,
-                  name_of(reason), text::format_time(newest), example);
-  text::append_json_string_or_null(json, route);
-  json += R"(,"error":)";
-  text::append_json_string(json, error);
-  return json + '}';
-}
 
 void DeadSummary::add(const DeadLetter& letter) {
   std::tuple key{letter.route, letter.reason, shape_of(letter.error)};

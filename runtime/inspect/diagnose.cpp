@@ -293,22 +293,4 @@ std::vector<Hindrance> diagnose(store::Store& store, const Topology& topology, c
   return Diagnosis{store, topology, stats, route, file}.run();
 }
 
-std::string to_json(const std::vector<Hindrance>& hindrances) {
-  std::string json = "[";
-  for (const Hindrance& h : hindrances) {
-    json += json.size() == 1 ? "{" : ",{";
-    for (const auto& [name, value] : {std::pair{"kind", h.kind},
-                                      {"what", h.what},
-                                      {"since", h.since ? text::format_time(*h.since) : ""},
-                                      {"last_error", h.last_error},
-                                      {"clears", h.clears},
-                                      {"command", h.command}}) {
-      json += fmt::format(R"({}"{}":)", json.ends_with('{') ? "" : ",", name);
-      text::append_json_string_or_null(json, value);
-    }
-    json += '}';
-  }
-  return json + ']';
-}
-
 }  // namespace spillway::inspect

@@ -13,5 +13,6 @@ inline Duration lag_of(const RouteStats& route) {
 
 /// What monitoring should raise, one line each.
 std::vector<std::string> health_problems(const Topology& topology, const Stats& stats);
+std::string health_json(const std::vector<std::string>& problems);
 
 }  // namespace spillway::inspect

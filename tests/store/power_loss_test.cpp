@@ -1,9 +1,9 @@
 // Cuts the power at every sync of a mixed workload, and finishes the work from what is left.
 
+#include <fstream>
 #include <random>
 #include <thread>
 
-#include <fstream>
 #include "driver/publish.hpp"
 #include "driver/relay.hpp"
 #include "driver/retention.hpp"

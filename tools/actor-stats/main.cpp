@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -28,16 +27,9 @@ struct View {
 };
 
 View health_view(const std::vector<std::string>& problems, bool as_json) {
-  View view{.code = problems.empty() ? exit_ok : exit_failed};
-  std::vector<std::string> quoted;
-  for (const auto& problem : problems) {
-    view.text += text::printable(problem) + '\n';
-    text::append_json_string(quoted.emplace_back(), problem);
-  }
-  if (problems.empty()) view.text = "ok\n";
-  if (as_json)
-    view.text =
-        fmt::format("{{\"ok\":{},\"problems\":[{}]}}\n", problems.empty(), fmt::join(quoted, ","));
+  View view{problems.empty() ? "ok\n" : "", problems.empty() ? exit_ok : exit_failed};
+  for (const auto& problem : problems) view.text += text::printable(problem) + '\n';
+  if (as_json) view.text = inspect::health_json(problems) + '\n';
   return view;
 }
 

@@ -1,4 +1,5 @@
 """How soon things happen."""
+import os
 import statistics
 import subprocess
 import time
@@ -8,6 +9,19 @@ from peers import redis_probe
 from rig import Figure, Site, event, one_route, probe, running
 
 
+def idle_sync() -> float:
+    """The least that anything durable can take, in microseconds: it overwrites a block that exists."""
+    waits = []
+    with Site({}) as site, open(site.folder / "block", "wb", buffering=0) as file:
+        for _ in range(600):
+            time.sleep(0.005)
+            start = time.perf_counter()
+            os.pwrite(file.fileno(), bytes(4096), 0)
+            os.fdatasync(file.fileno())
+            waits.append((time.perf_counter() - start) * 1e6)
+    return statistics.median(waits)
+
+
 def waking() -> Iterator[Figure]:
     with Site(one_route(handler="count")) as site:
         ours = probe("wake", site.file, 600)
@@ -15,6 +29,8 @@ def waking() -> Iterator[Figure]:
     for key, name in (("median", "median"), ("p99", "99th percentile")):
         work = f"From publish to an idle handler, {name}"
         yield Figure(work, "µs", ours[key], "Redis, to receipt", theirs[key], at_most=0.8)
+    work = "One synced write to an idle disk, median"
+    yield Figure(work, "µs", idle_sync(), "Redis, to receipt", theirs["median"])
 
 
 def pull() -> Iterator[Figure]:

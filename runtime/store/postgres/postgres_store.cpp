@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include "store/postgres/export.hpp"
 #include "store/postgres/listener.hpp"
 #include "store/postgres/postgres_fleet.hpp"
 #include "store/postgres/postgres_stream.hpp"
-#include "store/postgres/transfer.hpp"
 #include "store/sql/sql_store.hpp"
 #include "topology/resolve.hpp"
 #include "topology/schema.hpp"

@@ -5,11 +5,11 @@
 #include <exception>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include <future>
 #include "store/sqlite/connection.hpp"
 #include "store/sqlite/layouts.hpp"
 #include "store/store.hpp"

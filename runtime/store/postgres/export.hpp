@@ -2,7 +2,6 @@
 
 #include "store/postgres/pool.hpp"
 
-// Copies everything between a data folder and PostgreSQL. The way in is `import_data`.
 namespace spillway::store::postgres {
 
 /// Makes a data folder of the database as it is at one instant.

@@ -1,6 +1,9 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "inspect/dead_summary.hpp"
+#include "inspect/diagnose.hpp"
+#include "inspect/health.hpp"
 #include "spillway/stats.hpp"
 #include "text/escape.hpp"
 #include "text/units.hpp"
@@ -25,6 +28,7 @@ json::value as_json(const LimitStats& l);
 json::value as_json(const ActorStats& a);
 json::value as_json(const NodeStats& n);
 json::value as_json(const Notice& n);
+json::value as_json(const Hindrance& h);
 json::value as_json(std::uint64_t count) { return count; }
 
 template <class Value>
@@ -144,7 +148,31 @@ json::value as_json(const Notice& n) {
                       {"message", as_json(n.message)}};
 }
 
+json::value as_json(const Hindrance& h) {
+  return json::object{{"kind", as_json(h.kind)},     {"what", as_json(h.what)},
+                      {"since", as_json(h.since)},   {"last_error", as_json(h.last_error)},
+                      {"clears", as_json(h.clears)}, {"command", as_json(h.command)}};
+}
+
 }  // namespace
+
+std::string to_json(const std::vector<Hindrance>& hindrances) {
+  return json::serialize(as_json(hindrances));
+}
+
+std::string health_json(const std::vector<std::string>& problems) {
+  return json::serialize(json::object{{"ok", problems.empty()}, {"problems", as_json(problems)}});
+}
+
+std::string DeadSummary::Group::to_json() const {
+  return json::serialize(json::object{{"count", count},
+                                      {"reason", name_of(reason)},
+                                      {"newest", as_json(newest)},
+                                      {"example", example},
+                                      {"route", as_json(route)},
+                                      {"error", text::valid_utf8(error)}});
+}
+
 }  // namespace inspect
 
 std::string to_json(const JobRun& run) { return boost::json::serialize(inspect::as_json(run)); }

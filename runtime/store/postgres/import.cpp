@@ -1,66 +1,17 @@
-#include "store/postgres/transfer.hpp"
-
 #include <fmt/format.h>
 
-#include <array>
 #include <deque>
 
-#include "store/postgres/postgres_stream.hpp"
+#include "store/postgres/transfer_tables.hpp"
 #include "store/sqlite/backup.hpp"
 #include "store/sqlite/chunk_table.hpp"
 #include "store/sqlite/database.hpp"
-#include "store/sqlite/sqlite_store.hpp"
 #include "system/host.hpp"
 #include "topology/resolve.hpp"
 
 namespace spillway::store {
 namespace postgres {
 namespace {
-
-struct Table {
-  std::string_view in_folder;
-  const char* in_server;
-  const char* columns;
-  std::string_view types;  ///< A letter for each column: integer, bytes or text.
-  const char* order = "1";
-};
-
-constexpr std::array state_tables{
-    Table{"routes", "routes", "route, epoch, progress", "tib"},
-    Table{"aside", "aside", "route, position, key, published, history, lane, due, tempo, data",
-          "tibibbiib", "1, 2"},
-    Table{"gates", "gates", "route, lane, due, tempo", "tbii"},
-    Table{"dead", "dead", "route, position, key, published, history, reason, died, error, data",
-          "tibibiibb", "1, 2"},
-    Table{"outbox", "outbox", "sequence, route, stamp, stream, events", "itibb"},
-    Table{"inbox", "inbox", "id, route, body, reply", "itbb"},
-    Table{"notices", "notices", "id, time, kind, route, message", "iibbb"},
-    Table{"documents", "documents", "name, expires, body", "bib"}};
-
-constexpr Table chunks_table{"chunks", "chunks", "last, stamp, count, time, bytes_through, events",
-                             "iiiiib"};
-
-constexpr std::array stream_tables{
-    Table{"totals", "streams", "trimmed_last, trimmed_bytes, unreadable, delayed", "iiii"},
-    chunks_table,
-    Table{"ids", "ids", "id", "b"},
-    Table{"delayed", "delayed", "due, events", "ib", "due, {}"},
-    Table{"bookmarks", "bookmarks", "source, value", "bb"},
-    Table{"unreadable", "unreadable", "number, time, error, data", "iibb"}};
-
-/// Numbers that must never be given twice, even if their rows are gone.
-constexpr std::array counters{std::pair{"outbox", "spillway.outbox_sequence_seq"},
-                              std::pair{"inbox", "spillway.inbox_id_seq"}};
-
-/// One transaction on the server.
-struct Server {
-  Connection& connection;
-  const Wait& wait;
-
-  Result run(const std::string& sql, const sql::Values& values = {}) {
-    return connection.run(sql, values, wait);
-  }
-};
 
 /// Sends rows many at a time, as an array for each column.
 class Loader {
@@ -133,36 +84,6 @@ void load(Server& server, sqlite::Connection& file, const Table& table,
   loader.flush();
 }
 
-void unload(Server& server, sqlite::Connection& file, const Table& table,
-            const std::optional<std::string>& stream) {
-  server.run(fmt::format("DECLARE rows CURSOR FOR SELECT {} FROM spillway.{} {} ORDER BY {}",
-                         table.columns, table.in_server, stream ? "WHERE stream = $1" : "",
-                         fmt::format(fmt::runtime(table.order), "number")),
-             stream ? sql::Values{*stream} : sql::Values{});
-  file.script(fmt::format("DELETE FROM {}", table.in_folder));
-  const auto sql = fmt::format("INSERT INTO {} ({}) VALUES ({})", table.in_folder, table.columns,
-                               fmt::join(std::string(table.types.size(), '?'), ", "));
-  auto insert = file.query_once(sql);
-  for (auto rows = server.run("FETCH 32 rows"); rows.size() > 0;
-       rows = server.run("FETCH 32 rows")) {
-    for (; rows.next(); insert.reset()) {
-      for (int i = 0; i < std::ssize(table.types); ++i) insert.bind(i + 1, rows.value(i));
-      insert.next();
-    }
-  }
-  server.run("CLOSE rows");
-}
-
-/// The sources of a followed file's bookmark: in a data folder, and on this host.
-std::optional<std::array<std::string, 2>> follow_sources(Topology topology,
-                                                         const std::string& stream) {
-  const auto spec = topology.streams.find(stream);
-  if (spec == topology.streams.end() || spec->second.follow.empty()) return std::nullopt;
-  auto on_this_host = follow_source(topology, stream);
-  topology.database.clear();
-  return std::array{follow_source(topology, stream), std::move(on_this_host)};
-}
-
 void load_stream(Server& server, sqlite::Connection& file, const sqlite::Segments& segments,
                  const Topology& topology, const std::string& stream) {
   sqlite::ChunkTable chunks{file, segments};
@@ -181,23 +102,6 @@ void load_stream(Server& server, sqlite::Connection& file, const sqlite::Segment
         "stream = $1 AND source = $2 ON CONFLICT (stream, source) DO UPDATE SET value = "
         "excluded.value",
         {stream, (*sources)[0], (*sources)[1]});
-  }
-}
-
-void unload_incoming(Server& server, const std::filesystem::path& folder, const TakeIn& take_in) {
-  const auto copy = sqlite::open(Topology{.data = folder}, {});
-  for (auto names = server.run("SELECT DISTINCT stream FROM spillway.incoming"); names.next();) {
-    server.run(
-        "DECLARE rows CURSOR FOR SELECT number, key, id, due, data FROM spillway.incoming "
-        "WHERE stream = $1 ORDER BY number",
-        {names.bytes(0)});
-    for (auto rows = server.run("FETCH 100 rows"); rows.size() > 0;
-         rows = server.run("FETCH 100 rows")) {
-      std::vector<Incoming> page;
-      while (rows.next()) page.push_back(incoming_of(rows));
-      take_in(names.text(0), copy->stream(names.text(0)), page);
-    }
-    server.run("CLOSE rows");
   }
 }
 
@@ -234,39 +138,6 @@ void load_folder(Server& server, sqlite::Snapshot& snapshot, const Topology& top
 }
 
 }  // namespace
-
-void export_data(Pool& pool, const Topology& topology, const std::filesystem::path& folder,
-                 const TakeIn& take_in) {
-  const Patience patience;
-  const auto copy = [&](Server server, const std::filesystem::path& draft) {
-    server.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-    sqlite::Database{draft, "state.db", sqlite::state_layout, patience}.write([&](auto& file) {
-      for (const Table& table : state_tables) unload(server, file, table, std::nullopt);
-      file.script("DELETE FROM sqlite_sequence");
-      for (const auto& [table, sequence] : counters) {
-        file.run("INSERT INTO sqlite_sequence VALUES (CAST(? AS TEXT), ?)", table,
-                 server.run(fmt::format("SELECT last_value FROM {}", sequence)).scalar());
-      }
-    });
-    for (auto names = server.run("SELECT stream FROM spillway.streams"); names.next();) {
-      const std::string stream = names.text(0);
-      sqlite::Database database{draft, "streams/" + stream + ".db", sqlite::stream_layout,
-                                patience};
-      database.write([&](sqlite::Connection& file) {
-        for (const Table& table : stream_tables) unload(server, file, table, stream);
-        if (const auto sources = follow_sources(topology, stream)) {
-          file.run("REPLACE INTO bookmarks SELECT ?, value FROM bookmarks WHERE source = ?",
-                   (*sources)[0], (*sources)[1]);
-        }
-      });
-    }
-    unload_incoming(server, draft, take_in);
-  };
-  sqlite::make_data_folder(folder, [&](const std::filesystem::path& draft) {
-    pool.alone([&](Connection& connection, const Wait& wait) { copy({connection, wait}, draft); });
-  });
-}
-
 }  // namespace postgres
 
 // The mark holds a number while the move is in doubt. Then neither store opens, and running this
