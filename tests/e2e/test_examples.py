@@ -50,7 +50,8 @@ def test_webhooks_keep_customers_apart(site):
             if self.path == "/hangs":
                 release.wait()
             received.append((self.path, body["n"]))
-            self.send_response(500 if self.path == "/fails" else 204)
+            self.send_response({"/fails": 500, "/moved": 301}.get(self.path, 204))
+            self.send_header("Location", "/fine")
             self.end_headers()
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
@@ -58,7 +59,7 @@ def test_webhooks_keep_customers_apart(site):
         example(site, "webhooks").publish(
             [{"id": f"{name}{n}", "customer": name, "body": {"n": n},
               "url": f"http://127.0.0.1:{server.server_port}/{name}"}
-             for name in ("hangs", "fails", "fine") for n in range(40)], stream="hooks")
+             for name in ("hangs", "fails", "moved", "fine") for n in range(40)], stream="hooks")
         site.start()
         site.reaches("deliver", done=40)
         assert [n for path, n in received if path == "/fine"] == list(range(40))
