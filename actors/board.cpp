@@ -64,6 +64,18 @@ void Board::describe(inspect::LiveStatus& status) {
   });
 }
 
+std::set<std::string> Board::routes_waiting_for_store() {
+  std::set<std::string> routes;
+  probes_.with([&](auto& probes) {
+    for (const auto& entry : probes) {
+      entry.second->stats.with([&](const ActorStats& stats) {
+        if (!stats.waits_for_store.empty()) routes.insert(stats.route);
+      });
+    }
+  });
+  return routes;
+}
+
 store::Hold Board::listen(const std::string& topic, std::function<void()> rung) {
   const auto at = listeners_.with([&](auto& all) { return all.emplace(topic, std::move(rung)); });
   return {this, [at](Board* board) { board->listeners_.with([&](auto& all) { all.erase(at); }); }};

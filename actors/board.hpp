@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "actors/caf_types.hpp"
 #include "inspect/live_status.hpp"
@@ -44,6 +45,7 @@ class Board {
   /// Lets go of every actor, which must happen before their system ends.
   void release_actors();
   void describe(inspect::LiveStatus& status);
+  std::set<std::string> routes_waiting_for_store();
 
   store::Hold listen(const std::string& topic, std::function<void()> rung);
   /// Within this process.

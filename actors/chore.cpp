@@ -1,6 +1,7 @@
 #include "actors/chore.hpp"
 
 #include "actors/caf_shell.hpp"
+#include "actors/store_wait.hpp"
 
 namespace spillway::actors {
 namespace {
@@ -40,7 +41,7 @@ class ChoreHost {
   Self<Kind>& self_;
   std::unique_ptr<Chore> chore_;
   std::vector<store::Hold> bells_;
-  StoreWait store_wait_{self_.context().board, self_.probe()->stats.get().route};
+  StoreWait store_wait_{self_.context().board, self_.probe()};
 };
 
 }  // namespace

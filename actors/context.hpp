@@ -69,38 +69,4 @@ inline std::string role_topic(const std::string& route) { return "role." + route
 inline std::string outbox_topic(const std::string& route) { return "outbox." + route; }
 inline std::string follow_topic(const std::string& stream) { return "follow." + stream; }
 
-/// Reports a store that does not answer once, and not at every try, and says when it is back.
-class StoreWait {
- public:
-  StoreWait(Board& board, std::string route) : board_{board}, route_{std::move(route)} {}
-
-  /// Returns how long to wait before the next try.
-  Duration failed(const StoreError& error) {
-    const auto [kind, wait, is_away] = store::setback_of(error);
-    if (why_.empty()) since_ = system::wall_now();
-    // A server that is away gives many reasons in turn, and the first says enough.
-    const bool was_away = std::exchange(is_away_, is_away);
-    if (std::exchange(why_, error.what()) != why_ && !(is_away && was_away)) {
-      board_.notice(kind, route_, why_ + "; waiting");
-    }
-    return wait;
-  }
-
-  void succeeded() {
-    if (why_.empty()) return;
-    is_away_ = false;
-    board_.notice("store_recovered", route_, "going on after: " + std::exchange(why_, {}));
-  }
-
-  [[nodiscard]] const std::string& why() const { return why_; }
-  [[nodiscard]] Time since() const { return since_; }
-
- private:
-  Board& board_;
-  std::string route_;
-  std::string why_;
-  Time since_;
-  bool is_away_ = false;
-};
-
 }  // namespace spillway::actors

@@ -1,5 +1,6 @@
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
+#include "actors/store_wait.hpp"
 #include "driver/drain.hpp"
 #include "topology/resolve.hpp"
 
@@ -53,7 +54,7 @@ class Drain {
   const RouteSpec& spec_ = wiring_->policy().spec;
   store::StreamLog& log_ = self_.context().store.stream(spec_.from);
   store::Hold bell_ = self_.listen(store::stream_topic(spec_.from), Rung{});
-  StoreWait store_wait_{self_.context().board, wiring_->name};
+  StoreWait store_wait_{self_.context().board, self_.probe()};
   driver::Filter filter_{spec_};
   std::optional<core::Demand> demand_;
   system::Instant gather_until_;

@@ -2,6 +2,7 @@
 
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
+#include "actors/store_wait.hpp"
 #include "jobs/feeder.hpp"
 
 namespace spillway::actors {
@@ -100,7 +101,7 @@ class FeederHost {
   store::Hold bell_ = self_.listen(store::route_topic(inbox_), Rung{});
   store::Hold role_bell_ = self_.listen(role_topic(wiring_->name), Rung{});
   store::Hold standing_bell_ = self_.listen(store::standing_topic, Rung{});
-  StoreWait store_wait_{context_.board, wiring_->name};  ///< For the thread.
+  StoreWait store_wait_{context_.board, self_.probe()};  ///< For the thread.
   bool is_stopping_ = false;
   system::Instant next_start_;
   std::jthread thread_;

@@ -29,7 +29,7 @@ Idle Runtime::Internals::look_for_work(system::Instant asked) {
   }
   inspect::WorkLeft left;
   try {
-    left = inspect::work_left(*store_, *current);
+    left = inspect::work_left(*store_, *current, board_.routes_waiting_for_store());
   } catch (const StoreBusy& error) {
     left.what = error.what();
   }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "actors/caf_shell.hpp"
+#include "actors/store_wait.hpp"
 #include "actors/supervisor.hpp"
 #include "actors/tree.hpp"
 #include "core/ledger.hpp"
@@ -62,7 +63,7 @@ actors::Wiring Runtime::Internals::wire(const actors::TopologyPointer& topology,
 }
 
 void Runtime::Internals::prepare_store(const Topology& topology, const std::stop_token& stop) {
-  actors::StoreWait wait{board_, {}};
+  actors::StoreWait wait{board_};
   for (const system::Deadline deadline{std::chrono::seconds{30}, stop};;) {
     try {
       // Everything is read and checked before anything is written.

@@ -2,6 +2,7 @@
 
 #include "actors/caf_shell.hpp"
 #include "actors/children.hpp"
+#include "actors/store_wait.hpp"
 #include "driver/station.hpp"
 #include "system/host.hpp"
 
@@ -102,8 +103,6 @@ class RouteOwner {
   struct Shown {
     core::Pulse pulse;
     Duration clock_lead{};
-    std::string waits_for_store;
-    Time waiting_since;
     Time throttled_until;
     bool leads = false;
   };
@@ -186,8 +185,6 @@ class RouteOwner {
 
   void publish_pulse(system::Moment now) {
     shown_.with([&](Shown& shown) {
-      shown.waits_for_store = store_wait_.why();
-      shown.waiting_since = store_wait_.since();
       driver::RouteDriver* lead = station_.lead();
       shown.leads = lead != nullptr;
       if (lead == nullptr) return;
@@ -204,8 +201,7 @@ class RouteOwner {
     status.routes.push_back(
         {name_, static_cast<std::uint64_t>(shown.pulse.rate(now) * 3600),
          shown.pulse.latency(now, 0.5), shown.pulse.latency(now, 0.9),
-         shown.pulse.latency(now, 0.99), context_.limits.blocker_of(name_), shown.waits_for_store,
-         shown.waiting_since,
+         shown.pulse.latency(now, 0.99), context_.limits.blocker_of(name_),
          shown.throttled_until > status.time ? std::optional{shown.throttled_until} : std::nullopt,
          shown.leads});
   }
@@ -222,7 +218,7 @@ class RouteOwner {
   store::Hold standing_bell_ = self_.listen(store::standing_topic, Tick{});
   driver::Station station_{{context_.store, *wiring_->topology, name_, context_.limits,
                             wiring_->crash.get(), next_station_number(), system::random_id()}};
-  StoreWait store_wait_{context_.board, name_};
+  StoreWait store_wait_{context_.board, self_.probe()};
   Guarded<Shown> shown_;
 
   std::vector<WorkerActor::Handle> workers_ =

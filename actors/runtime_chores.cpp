@@ -1,5 +1,6 @@
 #include "actors/children.hpp"
 #include "actors/chore.hpp"
+#include "actors/store_wait.hpp"
 #include "driver/reload.hpp"
 
 namespace spillway::actors {
@@ -67,7 +68,7 @@ class Watcher final : public Chore {
   std::map<std::string, store::StreamSummary> seen_;
   std::string polled_last_;
   std::mutex answering_;
-  StoreWait status_wait_{context_.board, {}};
+  StoreWait status_wait_{context_.board};
   store::Hold bells_;
 };
 

@@ -37,7 +37,12 @@ void RouteDriver::hear(const store::Mail& letter) {
 
 RouteDriver::Orders RouteDriver::turn(system::Moment moment, bool may_start) {
   const core::Now now = clock(moment);
-  if (!route_) restore(now);
+  try {
+    if (!route_) restore(now);
+  } catch (const store::Damaged&) {
+    if (!load_cursor_move(now)) throw;
+    return move_cursor(now);
+  }
   if (!pending_ && half_loaded_) finish(now, false, {});
   if (pending_) {
     Orders orders = commit();

@@ -89,7 +89,10 @@ class RouteDriver {
   void restore(core::Now now);
   void load(core::Now now);
   void apply_inputs(core::Now now, Pending& pending);
+  void take_letter(core::Now now);
   void load_request(core::Now now);
+  /// For a route that cannot be loaded, and so can heed no other request. False if none is next.
+  bool load_cursor_move(core::Now now);
   void apply_request(core::Now now, Pending& pending);
   void finish(core::Now now, bool may_start, Pending pending);
   void address_work(Pending& pending);

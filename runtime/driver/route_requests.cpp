@@ -8,11 +8,15 @@
 
 namespace spillway::driver {
 
+void RouteDriver::take_letter(core::Now now) {
+  if (const auto letter = state_.next_letter()) {
+    request_.emplace(RequestInHand{letter->id, core::decode<Request>(letter->body), now.wall});
+  }
+}
+
 void RouteDriver::load_request(core::Now now) {
   if (!request_ && inbox_rung_) {
-    if (const auto letter = state_.next_letter()) {
-      request_.emplace(RequestInHand{letter->id, core::decode<Request>(letter->body), now.wall});
-    }
+    take_letter(now);
     inbox_rung_ = request_.has_value();
   }
   const auto kind = request_ ? std::optional{request_->request.kind} : std::nullopt;
@@ -21,6 +25,12 @@ void RouteDriver::load_request(core::Now now) {
       request_->scan.emplace(state_, route_->progress(), request_->request.filter);
     if (request_->page.empty()) request_->page = request_->scan->next_page();
   }
+}
+
+bool RouteDriver::load_cursor_move(core::Now now) {
+  take_letter(now);
+  if (!is_moving_cursor()) request_.reset();
+  return request_.has_value();
 }
 
 void RouteDriver::apply_request(core::Now now, Pending& pending) {

@@ -67,8 +67,11 @@ Follower::Follower(store::Store& store, const Topology& topology, const std::str
 bool Follower::step() {
   return recovering([&] {
     if (!bookmark_) load();
-    if (advance()) return true;
+    while (advance()) {
+      if (!has_failed_) return true;
+    }
     finish_commit();
+    has_failed_ = false;
     return false;
   });
 }
@@ -88,6 +91,7 @@ bool Follower::recovering(const std::function<bool()>& action) {
     return true;
   } catch (...) {
     bookmark_.reset();
+    has_failed_ = true;
     throw;
   }
 }
@@ -290,7 +294,9 @@ void Follower::commit(Harvest harvest) {
 }
 
 void Follower::finish_commit() {
-  if (committing_.valid() && !committing_.get()) throw Overtaken{};
+  if (!committing_.valid()) return;
+  if (!committing_.get()) throw Overtaken{};
+  has_failed_ = false;
 }
 
 }  // namespace spillway::ingest

@@ -63,6 +63,8 @@ class Follower {
   std::set<std::pair<std::uint64_t, Time>> passed_over_;
   bool told_of_half_line_ = false;
   std::vector<char> buffer_;
+  /// Then a step goes on until it has committed, so that its success shows that the store is back.
+  bool has_failed_ = false;
   std::future<bool> committing_;  ///< False if another follower was first.
 };
 

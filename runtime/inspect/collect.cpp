@@ -127,22 +127,32 @@ void add_activity(Stats& stats, const LiveStatus& live) {
   for (const LiveLimit& limit : live.limits) stats.limits[limit.limit].running += limit.running;
   for (const LiveRoute& route : live.routes) {
     const auto at = stats.routes.find(route.route);
-    if (at == stats.routes.end()) continue;
-    if (!route.leads && (route.waits_for_store.empty() || stats.nodes.size() > 1)) continue;
-    if (route.leads) stats.nodes[live.node].leads.push_back(route.route);
-    at->second.activity = {static_cast<double>(route.done_per_hour) / 3600,
-                           route.latency_p50,
-                           route.latency_p90,
-                           route.latency_p99,
-                           route.waits_for_limit,
-                           route.waits_for_store,
-                           route.waiting_since,
-                           route.throttled_until};
+    if (at == stats.routes.end() || !route.leads) continue;
+    stats.nodes[live.node].leads.push_back(route.route);
+    at->second.activity = {.rate = static_cast<double>(route.done_per_hour) / 3600,
+                           .latency_p50 = route.latency_p50,
+                           .latency_p90 = route.latency_p90,
+                           .latency_p99 = route.latency_p99,
+                           .waits_for_limit = route.waits_for_limit,
+                           .throttled_until = route.throttled_until};
     if (!route.waits_for_limit.empty())
       stats.limits[route.waits_for_limit].waiting.push_back(route.route);
   }
   stats.notices.insert(stats.notices.end(), live.unsaved_notices.begin(),
                        live.unsaved_notices.end());
+}
+
+/// A route waits if any of its actors does, on the node that leads it.
+void add_store_waits(Stats& stats) {
+  for (const ActorStats& actor : stats.actors) {
+    if (actor.waits_for_store.empty() || !stats.routes.contains(actor.route)) continue;
+    if (stats.nodes.size() > 1 &&
+        std::ranges::count(stats.nodes[actor.node].leads, actor.route) == 0)
+      continue;
+    RouteActivity& activity = stats.routes.at(actor.route).activity;
+    activity.waits_for_store = actor.waits_for_store;
+    activity.waiting_since = actor.waiting_since;
+  }
 }
 
 bool is_live(const Presence& runtime) { return runtime.state == store::Node::State::live; }
@@ -210,6 +220,7 @@ Stats collect_stats(store::Store& store, const Topology& topology,
   for (const Presence& runtime : runtimes) {
     if (is_live(runtime)) add_activity(stats, runtime.status);
   }
+  add_store_waits(stats);
   return stats;
 }
 

@@ -80,13 +80,6 @@ class Diagnosis {
     if (progress_.paused)
       found_.push_back(
           {"paused", "it is paused", last_notice("paused"), {}, {}, command("resume")});
-    if (!route_.activity.waits_for_store.empty()) {
-      found_.push_back(
-          {"store", "it cannot commit, since the store is locked or failing",
-           route_.activity.waiting_since, route_.activity.waits_for_store,
-           "as soon as the store answers",
-           "end the process that holds the lock (see lslocks), or make room on the disk"});
-    }
     if (const auto at = stats_.streams.find(route_.stream);
         at != stats_.streams.end() && !at->second.error.empty()) {
       found_.push_back({"stream",
@@ -95,6 +88,13 @@ class Diagnosis {
                         at->second.error,
                         {},
                         "restore the file from a backup"});
+    } else if (!route_.activity.waits_for_store.empty()) {
+      found_.push_back(
+          {"store", "it waits for the store, which is locked, failing or damaged",
+           route_.activity.waiting_since, route_.activity.waits_for_store,
+           "as soon as the store answers",
+           "end the process that holds the lock (see lslocks), make room on the disk, or restore "
+           "or skip what is damaged"});
     }
   }
 

@@ -26,16 +26,16 @@ std::vector<std::string> health_problems(const Topology& topology, const Stats& 
                                      text::format_duration(spec.max_lag)));
     }
     if (route.state == "outage") problems.push_back("route " + name + " is in an outage");
-    if (!route.activity.waits_for_store.empty() &&
-        stats.time - route.activity.waiting_since > std::chrono::seconds{5}) {
-      problems.push_back(
-          fmt::format("route {} cannot commit: {}", name, route.activity.waits_for_store));
-    }
   }
   for (const auto& [name, stream] : stats.streams) {
     if (!stream.error.empty()) problems.push_back(stream.error);
   }
   for (const ActorStats& actor : stats.actors) {
+    if (!actor.waits_for_store.empty() &&
+        stats.time - actor.waiting_since > std::chrono::seconds{5}) {
+      problems.push_back(
+          fmt::format("{} waits for the store: {}", actor.path, actor.waits_for_store));
+    }
     if (actor.state != "restarting" || actor.crashes_in_a_row < 2) continue;
     problems.push_back(
         fmt::format("{} is crash-looping: {}", actor.path, text::excerpt(actor.last_error, 200)));

@@ -129,6 +129,7 @@ json::value as_json(const ActorStats& a) {
                       {"mailbox", a.mailbox},
                       {"pid", a.pid == 0 ? json::value{} : json::value(a.pid)},
                       {"last_error", as_json(a.last_error)},
+                      {"waits_for_store", as_json(a.waits_for_store)},
                       {"event", as_json(a.event)},
                       {"key", as_json(a.key)},
                       {"since", as_json(a.since)}};

@@ -13,7 +13,7 @@ namespace spillway {
 inline auto members(ActorStats& a) {
   return std::tie(a.path, a.kind, a.state, a.route, a.restarts, a.crashes_in_a_row, a.messages,
                   a.mailbox, a.pid, a.last_error, a.restart_at, a.event, a.key, a.since,
-                  a.crashing_since);
+                  a.crashing_since, a.waits_for_store, a.waiting_since);
 }
 
 namespace inspect {
@@ -23,15 +23,12 @@ struct LiveRoute {
   std::uint64_t done_per_hour = 0;
   Duration latency_p50{}, latency_p90{}, latency_p99{};
   std::string waits_for_limit;
-  std::string waits_for_store;
-  Time waiting_since;
   std::optional<Time> throttled_until;
   bool leads = false;
 };
 inline auto members(LiveRoute& r) {
   return std::tie(r.route, r.done_per_hour, r.latency_p50, r.latency_p90, r.latency_p99,
-                  r.waits_for_limit, r.waits_for_store, r.waiting_since, r.throttled_until,
-                  r.leads);
+                  r.waits_for_limit, r.throttled_until, r.leads);
 }
 
 struct LiveLimit {

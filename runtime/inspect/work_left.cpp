@@ -8,10 +8,28 @@
 #include "text/units.hpp"
 
 namespace spillway::inspect {
+namespace {
+
+/// Empty, unless the route can get no further for events that are damaged.
+std::string damage_in_the_way(store::StreamLog& log, const core::Progress& progress) try {
+  for (const core::Span& span : progress.open) {
+    for (auto next = span.first; next < span.end();) {
+      const auto chunks = log.read(next, 1, 1).chunks;
+      next = chunks.empty() ? span.end() : chunks.back().landmark.last + 1;
+    }
+  }
+  if (progress.open_count() + progress.counters.aside == 0) log.read(progress.cursor + 1, 1, 1);
+  return {};
+} catch (const store::Damaged& error) {
+  return error.what();
+}
+
+}  // namespace
 
 // Work moves from a delay to a stream, to a route, to its outbox and on to another stream. Each is
 // read in that order, and the streams again at the end, so that no move can slip between two reads.
-WorkLeft work_left(store::Store& store, const Topology& topology) {
+WorkLeft work_left(store::Store& store, const Topology& topology,
+                   const std::set<std::string>& troubled) {
   std::map<std::string, store::Bounds> before;
   std::vector<std::string> left;
   std::vector<std::string> damaged;
@@ -37,11 +55,17 @@ WorkLeft work_left(store::Store& store, const Topology& topology) {
     const auto at = saved.find(name);
     if (at == saved.end() || spec.pull || at->second.paused || !before.contains(spec.from))
       continue;
+    const core::Progress& progress = at->second;
+    if (const auto damage =
+            troubled.contains(name) ? damage_in_the_way(store.stream(spec.from), progress) : "";
+        !damage.empty()) {
+      damaged.push_back(fmt::format("route {}: {}", name, damage));
+      continue;
+    }
     if (topology.jobs.contains(name)) {
       if (jobs::load_job(store, name).current) left.push_back("job " + name + " is running");
       continue;
     }
-    const core::Progress& progress = at->second;
     const Unread unread = unread_of(store.stream(spec.from), before.at(spec.from), progress);
     const auto backlog = unread.waiting + unread.lost + progress.counters.aside;
     if (backlog == 0) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "store/store.hpp"
@@ -12,7 +13,9 @@ struct WorkLeft {
   bool is_all_damaged = false;  ///< Nothing is left but streams that cannot be read.
 };
 
-/// What a runtime still has to do, as far as the store can tell.
-WorkLeft work_left(store::Store& store, const Topology& topology);
+/// What a runtime still has to do, as far as the store can tell. Only for the `troubled`
+/// routes does it pay to see whether their next event can be read.
+WorkLeft work_left(store::Store& store, const Topology& topology,
+                   const std::set<std::string>& troubled = {});
 
 }  // namespace spillway::inspect

@@ -34,7 +34,7 @@ void Feeder::run() {
   try {
     // A stored run comes first, so that a slot missed meanwhile is not skipped for one that is
     // over.
-    if (!state_.current) attend();
+    state_.current ? check_store() : void(attend());
     setup_.looked();
     while (true) {
       wait_until([&] { return state_.current.has_value(); });
@@ -44,6 +44,12 @@ void Feeder::run() {
   } catch (const Stopped&) {
     return;
   }
+}
+
+// While a lock is held, a run is not resumed again and again, each time with a call of its `list`.
+void Feeder::check_store() {
+  save();
+  items_.append({}, setup_.store.patience().deadline());
 }
 
 system::Instant Feeder::attend() {

@@ -37,6 +37,7 @@ class Feeder {
 
  private:
   system::Instant attend();
+  void check_store();
   void take_tick();
   void take_requests();
   /// Starts a run, or queues or skips one if there is one.

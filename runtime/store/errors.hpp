@@ -11,6 +11,12 @@ class NewerFormat : public StoreError {
   using StoreError::StoreError;
 };
 
+/// Stored data is missing, or is not as it was written.
+class Damaged : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
 /// The database server cannot be reached. Nothing was written.
 class Unreachable : public StoreBusy {
  public:

@@ -95,7 +95,8 @@ class StreamLog {
 
   virtual Bounds bounds() = 0;
   virtual StreamSummary summary() = 0;
-  /// Whole chunks, from the one that holds `from`, until either amount is reached.
+  /// Whole chunks, from the one that holds `from`, until either amount is reached or one is
+  /// damaged. If that is the first, it throws Damaged.
   virtual Chunks read(Offset from, std::size_t events, std::size_t bytes) = 0;
   /// The first kept chunk that ends at or after `offset`.
   virtual std::optional<Chunk> chunk_at(Offset offset) = 0;

@@ -72,7 +72,7 @@ TEST_P(FailingDisk, AcknowledgesNothingFalselyAndRoutesResume) {
       return has_logged("store_error") &&
              (!refusal.empty() || GetParam().error == SQLITE_IOERR_READ);
     }));
-    EXPECT_TRUE(has_logged(GetParam().named_as) && has_logged(".db"));
+    EXPECT_TRUE(has_logged(GetParam().named_as) && has_logged(".db")) << log;
     disk.*GetParam().what = SQLITE_OK;
     ASSERT_TRUE(runtime.wait_idle(30s));
   }

@@ -48,6 +48,20 @@ def test_one_run_clears_a_hundred_pages_past_bad_items(site, running):
     assert run(site, code=3)["dead"] == 3
 
 
+@pytest.mark.data_folder
+def test_a_run_waits_out_a_lock_without_listing_again_and_again(site):
+    job(site, "page: 2", items=4, listing='echo >> listed; ls items | head -n "$SPILLWAY_PAGE"')
+    site.touch("hold")
+    site.start()
+    waiting = site.background("job run", "j")
+    until(lambda: (site.folder / "held").exists())
+    with site.locked("streams/@j.db"):
+        (site.folder / "hold").unlink()
+        until(lambda: "feeder waits for the store" in site.call("actor-stats", "--check", code=None).out)
+        assert site.text("listed") == "\n\n"
+    assert waiting.wait(30) == 0 and left(site) == []
+
+
 def test_pages_may_follow_the_last_item(site):
     job(site, "page: 10", items=25, listing="""\
         seq -f item-%05g 0 24 | awk -v after="$SPILLWAY_AFTER" '$0 > after' | head -n $SPILLWAY_PAGE""")

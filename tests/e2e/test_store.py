@@ -3,6 +3,7 @@ import contextlib
 import hashlib
 import json
 import resource
+import signal
 import sqlite3
 import subprocess
 import time
@@ -230,6 +231,102 @@ def test_a_damaged_segment_is_named_and_can_be_skipped(site, harm):
     assert site.names() == ["later"]
     until(lambda: site.disk_use("streams/s.events/*") == 0)
     assert "duplicate" not in site.publish(numbered(3)).out
+
+
+def damage_the_middle(site, meanwhile=lambda: None):
+    """Of three publishes of 1,000 events, the second spans several chunks, which are all lost."""
+    ends = []
+    for _ in range(3):
+        site.publish(numbered(1000, padding="x" * 900))
+        ends.append(site.disk_use("streams/s.events/1"))
+    meanwhile()
+    with open(site.data / "streams/s.events/1", "r+b") as segment:
+        segment.seek(ends[0])
+        segment.write(bytes(ends[1] - ends[0]))
+    return "offsets 1001 to 2000"
+
+
+@pytest.mark.data_folder
+def test_a_route_works_up_to_damaged_events_and_every_view_names_them(site):
+    named = damage_the_middle(site.route_of("exec: [wc, -l], batch: 100"))
+    read = site.call("read", "s", code=1)
+    assert len(read.out.splitlines()) == 1000 and named in read.err
+    assert named in site.drain(code=1).err.partition("stopping:")[2]
+    assert site.route()["done"] == 1000
+    site.start()
+    until(lambda: named in site.call("actor-stats", "--check", code=None).out)
+    assert named in site.call("actor-stats", "--why", "r").out
+    assert named in site.route()["waits_for_store"]
+    site.call("seek", "r", 2001)
+    site.reaches(done=2000, skipped=1000, backlog=0, waits_for_store=None)
+    site.call("actor-stats", "--check")
+
+
+@pytest.mark.data_folder
+@pytest.mark.parametrize("running", [False, True])
+def test_damaged_events_that_a_route_had_in_hand_can_be_skipped(site, running):
+    def take_in_hand():
+        runtime = site.start()
+        until(lambda: site.route()["in_flight"] > 1000)
+        runtime.stop(signal.SIGKILL)
+
+    site.route_of("exec: [sh, -c, 'test -e go || exec sleep 1000'], batch: 500")
+    named = damage_the_middle(site, take_in_hand)
+    assert named in site.drain(code=1).err.partition("stopping:")[2]
+    site.touch("go")
+    if running:
+        site.start()
+    site.call("seek", "r", 2001)
+    if not running:
+        site.drain()
+    site.reaches(done=1000, skipped=2000, backlog=0)
+
+
+@pytest.mark.data_folder
+def test_a_consumer_gets_what_comes_before_damaged_events(site):
+    named = damage_the_middle(site.route_of("pull: true, batch: 600"))
+    for size in (600, 400):
+        delivery = json.loads(site.call("next", "r").out.splitlines()[0])
+        assert len(delivery["events"]) == size
+        site.call("ack", "r", delivery["delivery"])
+    assert named in site.call("next", "r", code=1).err
+
+
+@pytest.mark.data_folder
+def test_a_backup_of_damaged_data_is_kept_but_fails(site):
+    named = damage_the_middle(site.route_of("exec: ['true']"))
+    assert named in site.call("backup", "copy", code=1).err
+    site.write("data: copy\nstreams: {s: {}}")
+    assert len(site.call("read", "s", "--from", 2001).out.splitlines()) == 1000
+
+
+@pytest.mark.parametrize("name", ["copy", "copy/"])
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_backup_goes_into_a_folder_that_is_new_or_empty(site, name, exists):
+    site.write("streams: {s: {}}").publish([{}])
+    if exists:
+        (site.folder / "copy").mkdir()
+    site.call("backup", name)
+    assert (site.folder / "copy/streams/s.db").exists()
+    assert "copy exists, and is not empty" in site.call("backup", name, code=2).err
+
+
+@pytest.mark.data_folder
+def test_released_events_give_back_the_space_that_they_waited_in(site):
+    site.write("streams: {s: {format: text}}").publish(["x" * 999] * 30_000, "--delay", "1ms")
+    until(lambda: len(site.read()) == 30_000)
+    assert site.disk_use("streams/s.db*") < 3e6
+
+
+@pytest.mark.data_folder
+def test_the_check_names_any_actor_that_the_store_holds_up(site):
+    site.write("streams: {s: {follow: lines}}").publish([{}])
+    runtime = site.start()
+    with site.locked("streams/s.db"):
+        (site.folder / "lines").write_text("{}\n")
+        until(lambda: "follower waits for the store" in site.call("actor-stats", "--check", code=None).out)
+        assert "store_recovered" not in runtime.log()
+    until(lambda: site.call("actor-stats", "--check", code=None).returncode == 0)
 
 
 @pytest.mark.data_folder

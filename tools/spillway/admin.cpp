@@ -65,8 +65,8 @@ int back_up(const AdminArguments& arguments) {
     const bool is_named = spec != session.topology.streams.end();
     driver::take_in(log, is_named ? spec->second : StreamSpec{.format = Format::bytes}, page);
   };
-  const auto folder = std::filesystem::absolute(arguments.folder) / "";
-  session.store->back_up(weakly_canonical(folder).parent_path(), take_in);
+  const auto folder = weakly_canonical(std::filesystem::absolute(arguments.folder));
+  session.store->back_up(folder.has_filename() ? folder : folder.parent_path(), take_in);
   print_line(
       fmt::format("backed up to {}; to restore, stop the runtime and put that folder in place of "
                   "the data folder",

@@ -79,6 +79,8 @@ struct ActorStats {
   std::optional<Time> since;
   std::optional<Time> crashing_since;
   std::string node;
+  std::string waits_for_store;  ///< The error that it is waiting out, if any.
+  Time waiting_since;
 };
 
 struct NodeStats {

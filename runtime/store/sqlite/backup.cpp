@@ -1,12 +1,35 @@
 #include "store/sqlite/backup.hpp"
 
+#include <fmt/format.h>
+
+#include "store/sqlite/chunk_table.hpp"
 #include "store/sqlite/database.hpp"
 #include "store/sqlite/sqlite_store.hpp"
 #include "system/host.hpp"
+#include "text/units.hpp"
 
 namespace spillway::store::sqlite {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// Empty if there is none. Reading the copy also shows that the copying went well.
+std::string damage_in(Connection& copy, const Segments& segments) try {
+  if (auto check = copy.query("PRAGMA quick_check(1)"); check.next() && check.bytes(0) != "ok") {
+    return check.text(0);
+  }
+  if (copy.number("SELECT count(*) FROM sqlite_schema WHERE name = 'chunks'") == 0) return {};
+  ChunkTable table{copy, segments};
+  for (auto page = table.read(1, SIZE_MAX, text::mib); !page.chunks.empty();) {
+    page = table.read(page.chunks.back().landmark.last + 1, SIZE_MAX, text::mib);
+  }
+  return {};
+} catch (const StoreError& error) {
+  return error.what();
+}
+
+}  // namespace
 
 // An outbox and the stream that it feeds must be seen at the same instant, so every writer's lock
 // is held while the transactions begin. Writers hold one lock at a time, so this cannot deadlock.
@@ -50,16 +73,29 @@ void make_data_folder(const fs::path& target, const std::function<void(const fs:
 }
 
 void copy_data(const fs::path& source, const fs::path& target, const Patience& patience) {
+  std::vector<fs::path> names;
   make_data_folder(target, [&](const fs::path& draft) {
     Snapshot snapshot{source, patience};
     snapshot.locks.clear();
     for (auto& [file, database] : snapshot.databases) {
-      const auto copied = draft / file.lexically_relative(source);
+      const auto copied = draft / names.emplace_back(file.lexically_relative(source));
       Connection copy{copied, true};
       database.copy_to(copy);
       snapshot.segments.at(file).copy_to(Segments{copied});
     }
   });
+  // The copy stays, since its sound parts are worth having.
+  std::string damage;
+  for (const auto& name : names) {
+    Connection copy{target / name, false};
+    const auto found = damage_in(copy, Segments{target / name});
+    if (!found.empty()) damage += fmt::format("\n  {}: {}", name.string(), found);
+  }
+  if (!damage.empty()) {
+    throw StoreError{
+        fmt::format("copied to {}, but the data is damaged, so keep your older backups:{}",
+                    target.string(), damage)};
+  }
 }
 
 }  // namespace spillway::store::sqlite

@@ -22,6 +22,7 @@ struct Snapshot {
 void make_data_folder(const std::filesystem::path& target,
                       const std::function<void(const std::filesystem::path& draft)>& fill);
 
+/// If the data is damaged, it throws once the copy is in place.
 void copy_data(const std::filesystem::path& source, const std::filesystem::path& target,
                const Patience& patience);
 

@@ -1,5 +1,7 @@
 #include "store/sqlite/chunk_table.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "store/sql/chunks.hpp"
@@ -38,8 +40,27 @@ Chunks ChunkTable::read(Offset from, std::size_t events, std::size_t bytes) {
     if (chunk.landmark.last + 1 - std::max(from, found.bounds.first) >= events) break;
   }
   found.packed.reserve(std::min(size, 64 * text::mib));
-  for (const Chunk& chunk : found.chunks) read_events(chunk, found.packed);
+  std::size_t sound = 0;
+  try {
+    for (; sound < found.chunks.size(); ++sound) {
+      size = found.packed.size();
+      read_events(found.chunks[sound], found.packed);
+    }
+  } catch (const Damaged& cause) {
+    if (sound == 0) throw_with_offsets(found.chunks.front(), cause);
+    found.chunks.resize(sound);
+    found.packed.resize(size);
+  }
   return found;
+}
+
+void ChunkTable::throw_with_offsets(const Chunk& damaged, const Damaged& cause) {
+  Offset last = damaged.landmark.last;
+  auto later =
+      db_.query("SELECT last, stamp, count, time FROM chunks WHERE last > ? ORDER BY last", last);
+  while (later.next() && !sound_events(sql::chunk_of(later))) last = later.number(0);
+  throw Damaged{fmt::format("{}; restore offsets {} to {} from a backup, or go on from {}",
+                            cause.what(), damaged.first(), last, last + 1)};
 }
 
 Offset ChunkTable::first_within(std::uint64_t bytes) {
@@ -63,7 +84,11 @@ void ChunkTable::read_events(const Chunk& chunk, std::string& packed) {
   if (const auto extent = in_row.empty() ? extent_of(chunk) : std::nullopt) {
     return segments_.read(*extent, chunk.count, packed);
   }
-  sql::check_events(in_row, chunk.count);
+  try {
+    sql::check_events(in_row, chunk.count);
+  } catch (const core::DamagedRecord&) {
+    db_.fail_record();
+  }
   packed += in_row;
 }
 
@@ -71,9 +96,7 @@ std::optional<std::string> ChunkTable::sound_events(const Chunk& chunk) try {
   std::string events;
   read_events(chunk, events);
   return events;
-} catch (const DamagedSegment&) {
-  return std::nullopt;
-} catch (const core::DamagedRecord&) {
+} catch (const Damaged&) {
   return std::nullopt;
 }
 

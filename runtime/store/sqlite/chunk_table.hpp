@@ -56,6 +56,8 @@ class ChunkTable {
   std::optional<Extent> extent_of(const Chunk& chunk);
   void put_extent(Offset last, const Extent& extent);
   void write_to_segment(Draft& draft, Offset first);
+  /// Names the whole run of damaged chunks that begins with this one.
+  [[noreturn]] void throw_with_offsets(const Chunk& damaged, const Damaged& cause);
   /// Nothing if they are damaged, which must not hold up retention.
   std::optional<std::string> sound_events(const Chunk& chunk);
 

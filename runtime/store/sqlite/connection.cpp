@@ -57,7 +57,8 @@ sql::Value Query::value(int column) const {
 Connection::Connection(std::string path, bool create) : path_{std::move(path)} {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
   if (sqlite3_open_v2(path_.c_str(), &handle_, flags, nullptr) != SQLITE_OK) {
-    const auto why = system::error_text(sqlite3_system_errno(handle_));
+    const int error = sqlite3_system_errno(handle_);
+    const std::string why = error == 0 ? sqlite3_errmsg(handle_) : system::error_text(error);
     sqlite3_close(handle_);
     throw StoreError{fmt::format("cannot open {}: {}", path_, why)};
   }
@@ -119,6 +120,10 @@ bool Connection::has_moved() const {
   return moved != 0;
 }
 
+void Connection::fail_record() const {
+  throw Damaged{path_ + " is damaged: a record in it cannot be read"};
+}
+
 void Connection::fail() const {
   // What was written may yet be found after a crash.
   if (sqlite3_extended_errcode(handle_) == SQLITE_IOERR_FSYNC) {
@@ -129,7 +134,7 @@ void Connection::fail() const {
     case SQLITE_PROTOCOL: throw StoreBusy{path_ + " is locked by another process"};
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-      throw StoreError{fmt::format("{} is damaged: {}", path_, sqlite3_errmsg(handle_))};
+      throw Damaged{fmt::format("{} is damaged: {}", path_, sqlite3_errmsg(handle_))};
     default: throw StoreError{fmt::format("{}: {}", path_, sqlite3_errmsg(handle_))};
   }
 }

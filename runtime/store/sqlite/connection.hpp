@@ -103,6 +103,8 @@ class Connection {
   [[nodiscard]] bool has_moved() const;
   [[nodiscard]] bool is_in_memory() const { return path_ == in_memory; }
   [[noreturn]] void fail() const;
+  /// For a record that SQLite returns, but that cannot be decoded.
+  [[noreturn]] void fail_record() const;
 
  private:
   sqlite3_stmt* prepare(const char* sql);

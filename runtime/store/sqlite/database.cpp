@@ -172,7 +172,7 @@ void Database::commit(const std::vector<Job*>& group) {
     writer_->run("COMMIT");
   } catch (const core::DamagedRecord&) {
     writer_->roll_back();
-    throw_damaged();
+    writer_->fail_record();
   } catch (...) {
     writer_->roll_back();
     throw;

@@ -46,10 +46,11 @@ class Database final : public sql::Database {
   template <class Work>
   auto read(Work work) {
     Reader reader{*this};
+    Connection& db = reader.begin();
     try {
-      return work(reader.begin());
+      return work(db);
     } catch (const core::DamagedRecord&) {
-      throw_damaged();
+      db.fail_record();
     }
   }
 
@@ -89,9 +90,6 @@ class Database final : public sql::Database {
     std::condition_variable changed;
   };
 
-  [[noreturn]] void throw_damaged() const {
-    throw StoreError{file_.string() + " is damaged: a record in it cannot be read"};
-  }
   /// Null if the file has no schema yet.
   std::unique_ptr<Connection> connect(bool create, const system::Deadline& deadline) const;
   /// Takes the file's lock, which the caller must release.

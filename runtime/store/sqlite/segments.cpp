@@ -110,7 +110,7 @@ void Segments::read(const Extent& extent, std::uint64_t count, std::string& even
     return fmt::format("cannot read {}: {}", path_of(extent.segment).string(), why);
   };
   const system::Fd file{::open(source_of(extent.segment).c_str(), O_RDONLY | O_CLOEXEC)};
-  if (!file && errno == ENOENT) throw DamagedSegment{cannot_read()};
+  if (!file && errno == ENOENT) throw Damaged{cannot_read()};
   if (!file) throw StoreError{cannot_read()};
   const auto size = std::min<std::uint64_t>(extent.size, ::lseek(file.get(), 0, SEEK_END));
   events.resize(events.size() + size);
@@ -119,9 +119,8 @@ void Segments::read(const Extent& extent, std::uint64_t count, std::string& even
     throw StoreError{cannot_read()};
   }
   if (checksum_of({bytes, size}, count) != extent.checksum) {
-    throw DamagedSegment{
-        fmt::format("{} is damaged: its {} bytes from {} are not as they were written",
-                    path_of(extent.segment).string(), extent.size, extent.start)};
+    throw Damaged{fmt::format("{} is damaged: its {} bytes from {} are not as they were written",
+                              path_of(extent.segment).string(), extent.size, extent.start)};
   }
 }
 

@@ -10,12 +10,6 @@
 
 namespace spillway::store::sqlite {
 
-/// An extent's segment is missing, or does not hold what was written.
-class DamagedSegment : public StoreError {
- public:
-  using StoreError::StoreError;
-};
-
 /// What one append has put in a segment.
 struct Written {
   system::Fd file;
@@ -38,7 +32,7 @@ class Segments {
   [[nodiscard]] Written append(core::Offset segment, std::span<const sql::Piece> pieces) const;
   /// False if that segment is not the file that was written, as after a restore.
   [[nodiscard]] bool holds(core::Offset segment, const Written& written) const;
-  /// Adds the extent's `count` events to `events`.
+  /// Adds the extent's `count` events to `events`. If it throws Damaged, it may have added junk.
   void read(const Extent& extent, std::uint64_t count, std::string& events) const;
   void remove_before(core::Offset segment) const;
 

@@ -58,6 +58,14 @@ Appended append_to(Connection& db, ChunkTable chunks, const Append& append, Draf
   return appended;
 }
 
+/// New events reuse a few free pages, which is cheaper than moving pages to cut the file.
+bool vacuum(Connection& db, std::uint64_t spare_pages) {
+  const auto free_pages = db.number("PRAGMA freelist_count");
+  if (free_pages <= std::max(spare_pages, db.number("PRAGMA page_count") / 4)) return false;
+  db.run("PRAGMA incremental_vacuum");
+  return true;
+}
+
 class SqliteStream final : public StreamLog {
  public:
   SqliteStream(Store& store, RecentChunks& recent, const std::filesystem::path& folder,
@@ -89,6 +97,7 @@ class SqliteStream final : public StreamLog {
 
   std::uint64_t release_delayed(Time now) override {
     std::uint64_t released = 0;
+    bool shrunk = false;
     database_.write([&](Connection& db) {
       std::string packed;
       while (packed.size() < bytes_per_step) {
@@ -101,8 +110,11 @@ class SqliteStream final : public StreamLog {
       }
       released = chunks(db).add(Draft{packed}).stored;
       db.run("UPDATE totals SET delayed = delayed - ?", released);
+      shrunk =
+          packed.size() < bytes_per_step && vacuum(db, bytes_per_step / stream_layout.page_size);
     });
     if (released > 0) store_.ring(stream_topic(name_));
+    if (shrunk) database_.shrink();
     return released;
   }
 
@@ -132,7 +144,7 @@ class SqliteStream final : public StreamLog {
           first = db.number("SELECT trimmed_last + 1 FROM totals");
           return chunks(db).read(from, events, bytes);
         });
-      } catch (const DamagedSegment&) {
+      } catch (const Damaged&) {
         // Retention may have taken a segment that the snapshot still named.
         if (bounds().first == first) throw;
       }
@@ -162,10 +174,7 @@ class SqliteStream final : public StreamLog {
         bytes = chunks(db).trim_oldest(offset);
       }
       first_segment = chunks(db).first_segment();
-      // New events reuse a few free pages, which is cheaper than moving pages to cut the file.
-      const auto free_pages = db.number("PRAGMA freelist_count");
-      shrunk = trimmed < bytes_per_step && free_pages * 4 > db.number("PRAGMA page_count");
-      if (shrunk) db.run("PRAGMA incremental_vacuum");
+      shrunk = trimmed < bytes_per_step && vacuum(db, 0);
     });
     // Only a commit that changes something is sure to have synced what came before it.
     if (trimmed > 0) segments_.remove_before(first_segment);
