@@ -163,7 +163,7 @@ def test_a_hung_list_ends_with_the_run(site):
 def test_every_keeps_time_across_restarts_and_missed_slots_collapse(site):
     site.write("jobs: {j: {every: 1s, exec: cat >> runs}}")
     while state(site)["runs"] < 4:
-        site.call("run", "--max-lifetime", "300ms", code=None)
+        site.drain()
     starts = site.text("runs").split()
     seconds = [int(s[11:13]) * 3600 + int(s[14:16]) * 60 + float(s[17:-1]) for s in starts]
     assert 2.9 < (seconds[3] - seconds[0]) % 86400 < 3.9
