@@ -64,11 +64,12 @@ class Shell<State, Interface<Messages...>> : public Interface<Messages...>::Hand
   Context& context() override { return context_; }
   const std::shared_ptr<Probe>& probe() override { return probe_; }
 
-  // A timer cannot be cancelled, so none is set while an earlier one is pending.
+  // A timer cannot be cancelled, so none is set while an earlier one is pending, and none is longer
+  // than an idle steward's rest.
   void tick_at(system::Instant time) override {
     if (!ticks_.empty() && *ticks_.begin() <= time) return;
     const auto now = system::steady_now();
-    const auto wait = std::min<Duration>(time - now, std::chrono::minutes{1});
+    const auto wait = std::min<Duration>(time - now, std::chrono::minutes{2});
     ticks_.insert(now + wait);
     if (wait <= Duration::zero()) return actors::send(handle(), Tick{});
     this->delayed_anon_send(handle(), wait, Tick{});

@@ -26,7 +26,7 @@ PARTS = [
     (throughput.limits, 1),
     (latency.waking, 3),
     (latency.pull, 1),
-    (footprint.backlog, 1),
+    (footprint.backlog, 3),
     (footprint.routes, 1),
     (footprint.retrying, 1),
     (footprint.retention, 1),

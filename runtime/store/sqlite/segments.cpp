@@ -17,6 +17,15 @@ constexpr std::size_t block = 4096;
 
 std::size_t in_blocks(std::size_t size) { return (size + block - 1) / block * block; }
 
+/// A long backlog would push all else out of the kernel's cache, and fresh pages cost more than
+/// reused ones. Routes that are near one another still share what is read.
+void uncache_behind(const system::Fd& file, std::uint64_t place) {
+  constexpr std::uint64_t kept = 8 * text::mib, dropped = 4 * text::mib;
+  if (place < kept + dropped) return;
+  ::posix_fadvise(file.get(), static_cast<off_t>(place - kept - dropped), dropped,
+                  POSIX_FADV_DONTNEED);
+}
+
 }  // namespace
 
 std::uint64_t checksum_of(std::string_view events, std::uint64_t count) {
@@ -118,6 +127,7 @@ void Segments::read(const Extent& extent, std::uint64_t count, std::string& even
   if (::pread(file.get(), bytes, size, static_cast<off_t>(extent.start)) < 0) {
     throw StoreError{cannot_read()};
   }
+  uncache_behind(file, extent.start);
   if (checksum_of({bytes, size}, count) != extent.checksum) {
     throw Damaged{fmt::format("{} is damaged: its {} bytes from {} are not as they were written",
                               path_of(extent.segment).string(), extent.size, extent.start)};
