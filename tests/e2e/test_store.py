@@ -211,11 +211,17 @@ def test_a_damaged_record_in_a_sound_file_is_named(site):
     assert site.route()["done"] == 0
 
 
+def publish_to_a_segment(site, events):
+    """From a file, since a pause in a pipe would end the append, and small ones stay in the database."""
+    (site.folder / "events").write_text("".join(json.dumps(event) + "\n" for event in events))
+    site.call("publish", "s", "events")
+
+
 @pytest.mark.data_folder
 @pytest.mark.parametrize("harm", ["change", "cut", "delete"])
 def test_a_damaged_segment_is_named_and_can_be_skipped(site, harm):
     site.route_of("exec: [WORKER, exec]", "{id: /n, retention: {keep: 0s}}")
-    site.publish(numbered(3, padding="x" * 50_000))
+    publish_to_a_segment(site, numbered(3, padding="x" * 50_000))
     segment = site.data / "streams/s.events/1"
     if harm == "delete":
         segment.unlink()
@@ -237,7 +243,7 @@ def damage_the_middle(site, meanwhile=lambda: None):
     """Of three publishes of 1,000 events, the second spans several chunks, which are all lost."""
     ends = []
     for _ in range(3):
-        site.publish(numbered(1000, padding="x" * 900))
+        publish_to_a_segment(site, numbered(1000, padding="x" * 900))
         ends.append(site.disk_use("streams/s.events/1"))
     meanwhile()
     with open(site.data / "streams/s.events/1", "r+b") as segment:
