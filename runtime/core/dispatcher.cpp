@@ -19,8 +19,8 @@ void add_task(Assignment& assignment, const Entry& entry) {
                               .data = entry.data,
                               .attempt = entry.history ? entry.history->failures + 1 : 1,
                               .opens_attempt = entry.opens_attempt});
-  if (assignment.storage.empty() || assignment.storage.back() != entry.storage) {
-    assignment.storage.push_back(entry.storage);
+  if (assignment.storage.empty() || assignment.storage.back() != entry.storage->bytes) {
+    assignment.storage.push_back(entry.storage->bytes);
   }
 }
 

@@ -21,8 +21,7 @@ void own_text(Entry& entry, std::string key, std::string data) {
       std::make_shared<std::pair<std::string, std::string>>(std::move(key), std::move(data));
   entry.key = text->first;
   entry.data = text->second;
-  entry.storage = std::move(text);
-  entry.shared_since.reset();
+  entry.storage = new Storage{std::move(text)};
 }
 
 }  // namespace
@@ -67,6 +66,7 @@ std::uint64_t Window::rewind_to(Offset offset) {
 
 std::uint64_t Window::take_in(const Slice& slice, const std::function<void(Entry&)>& arrived) {
   std::uint64_t filtered = 0;
+  const boost::intrusive_ptr<const Storage> storage{new Storage{slice.storage, bytes_taken_in_}};
   for (const SliceEvent& event : slice.events) {
     filtered += skip_to(event.offset);
     if (event.offset != next_offset()) continue;
@@ -76,8 +76,7 @@ std::uint64_t Window::take_in(const Slice& slice, const std::function<void(Entry
     entry.position = position_of(progress_.generation, event.offset);
     entry.key = event.key;
     entry.data = event.data;
-    entry.storage = slice.storage;
-    entry.shared_since = bytes_taken_in_;
+    entry.storage = storage;
     entry.published = event.published;
     open_bytes_ += entry.data.size();
     arrived(entry);
@@ -146,7 +145,8 @@ void Window::record() {
       return true;
     }
     // A straggler must not keep the whole slice that it came in.
-    if (entry->shared_since && bytes_taken_in_ - *entry->shared_since > 2 * byte_budget) {
+    const auto& since = entry->storage->shared_since;
+    if (since && bytes_taken_in_ - *since > 2 * byte_budget) {
       own_text(*entry, std::string{entry->key}, std::string{entry->data});
     }
     if (!entry->has_row) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/deque.hpp>
 #include <deque>
 #include <functional>
 #include <unordered_set>
@@ -57,7 +58,10 @@ class Window {
 
   Progress& progress_;
   std::deque<Span> unread_;
-  std::deque<Entry> slab_;
+  /// In long blocks, so that the processor can fetch ahead. A std::deque puts two in each.
+  boost::container::deque<Entry, std::allocator<Entry>,
+                          boost::container::deque_options_t<boost::container::block_size<64>>>
+      slab_;
   std::vector<Entry*> free_;
   std::vector<Entry*> entries_;  ///< Those without a row are in order.
   std::unordered_set<Position> rows_;
