@@ -3,9 +3,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/range/iterator_range_core.hpp>
 #include <utility>
 
 namespace spillway::core {
+namespace {
+
+std::string budget_name(const std::string& limit, std::string_view key) {
+  return fmt::format("limit/{}/{}", limit, key);
+}
+
+/// A limit has one budget, or one for each key.
+auto budgets_under(const std::string& limit, auto& budgets) {
+  std::string end = budget_name(limit, "");
+  const auto first = budgets.lower_bound(end);
+  ++end.back();
+  return boost::make_iterator_range(first, budgets.lower_bound(end));
+}
+
+}  // namespace
 
 void Admission::join(const Topology& topology, const std::string& route) {
   const RouteSpec& spec = topology.routes.at(route);
@@ -16,7 +32,7 @@ void Admission::join(const Topology& topology, const std::string& route) {
 Admission::Budgets::iterator Admission::budget_of(const std::string& limit, std::string_view key,
                                                   Time now) {
   const LimitSpec& spec = limits_.at(limit);
-  const auto name = fmt::format("limit/{}/{}", limit, spec.per_key ? key : "");
+  const auto name = budget_name(limit, spec.per_key ? key : "");
   const auto at = budgets_.find(name);
   return at != budgets_.end() ? at : budgets_.try_emplace(name, spec, load_(name), now).first;
 }
@@ -99,19 +115,39 @@ Duration Admission::usual_duration(const Client& client) {
   return client.attempts_seen > client.spec->concurrency ? client.quickest : Duration{};
 }
 
+// An attempt that is quicker than any before shows that those were later than they were counted.
+void Admission::note_duration(Client& client, Duration duration) {
+  const Duration assumed = usual_duration(client);
+  client.quickest = std::min(client.quickest, duration);
+  if (duration >= assumed) return;
+  std::map<const Budget*, Duration> shifts;
+  for (const auto& limit : client.spec->limit) {
+    for (auto& [name, budget] : budgets_under(limit, budgets_)) {
+      const Duration shift = budget.recount(assumed, duration);
+      if (shift == Duration{}) break;  // It would be the same for every key.
+      shifts[&budget] = shift;
+    }
+  }
+  if (shifts.empty()) return;
+  for (auto& [handle, grant] : grants_) {
+    for (Share& share : grant.shares) share.counted_at += shifts[share.budget];
+  }
+}
+
 // A server sees a request some time after it was granted. An attempt that took longer than usual
 // may have been that much late, so it is counted that much later, and the server's windows hold
 // too.
 void Admission::release(std::uint64_t handle, Time now) {
-  auto node = grants_.extract(handle);
-  if (!node) return;
+  const auto at = grants_.find(handle);
+  if (at == grants_.end()) return;
+  if (at->second.granted != never) note_duration(*at->second.client, now - at->second.granted);
+  const auto node = grants_.extract(at);
   const auto& [client, granted, shares, delay] = node.mapped();
   client->changed = true;
   if (granted == never) {
     for (const Share& share : shares) share.budget->end(share.need, {}, {});
     return;
   }
-  client->quickest = std::min(client->quickest, now - granted);
   const Duration lateness = std::max(now - granted - usual_duration(*client), delay);
   ++client->attempts_seen;
   for (const auto& [budget, need, counted_at] : shares) {
@@ -201,12 +237,8 @@ std::string Admission::blocker_of(const std::string& route) const {
 }
 
 std::uint32_t Admission::running_under(const std::string& limit) const {
-  const auto prefix = fmt::format("limit/{}/", limit);
   std::uint32_t running = 0;
-  for (auto at = budgets_.lower_bound(prefix);
-       at != budgets_.end() && at->first.starts_with(prefix); ++at) {
-    running += at->second.running();
-  }
+  for (const auto& [name, budget] : budgets_under(limit, budgets_)) running += budget.running();
   return running;
 }
 

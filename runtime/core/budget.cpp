@@ -70,7 +70,9 @@ Time Budget::available(const Need& need, Time now) {
   if (need.paced) time = std::max(time, next_paced_);
   for (; !spent_.empty() && spent_.begin()->first <= now; spent_.erase(spent_.begin())) {
     total_ -= spent_.begin()->second;
+    just_left_[spent_.begin()->first] += spent_.begin()->second;
   }
+  just_left_.erase(just_left_.begin(), just_left_.upper_bound(now - most_lateness()));
   if (spent_.empty()) total_ = 0;
   double excess = total_ + need.cost - *spec_.count;
   for (auto at = spent_.begin(); excess > 1e-6 && at != spent_.end(); ++at) {
@@ -104,6 +106,18 @@ void Budget::move(const Need& need, Time counted_at, Time corrected) {
   at->second -= need.cost;
   if (at->second < 1e-9) spent_.erase(at);
   spent_[expiry_of(corrected)] += need.cost;
+}
+
+Duration Budget::recount(Duration assumed, Duration found) {
+  // In whole steps, so that `move` still finds each spend, and small differences add up rightly.
+  const Duration step = margin(per());
+  const Duration shift = std::min(assumed / step - found / step, most_lateness() / step) * step;
+  for (const auto& [expiry, cost] : std::exchange(spent_, {})) spent_[expiry + shift] = cost;
+  for (const auto& [expiry, cost] : std::exchange(just_left_, {})) {
+    spent_[expiry + shift] += cost;
+    total_ += cost;
+  }
+  return shift;
 }
 
 Time Budget::fresh_at() const {

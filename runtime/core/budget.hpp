@@ -33,6 +33,8 @@ class Budget {
   void end(const Need& need, Time counted_at, Time corrected);
 
   void move(const Need& need, Time counted_at, Time corrected);
+  /// Counts all that is spent as later, by about the difference. Returns by how much.
+  Duration recount(Duration assumed, Duration found);
   void inherit() { ++running_; }
 
   void throttle(Time until) { throttled_until_ = std::max(throttled_until_, until); }
@@ -61,6 +63,7 @@ class Budget {
   const LimitSpec& spec_;
   std::map<Time, double> spent_;  ///< By when it leaves the window.
   double total_ = 0;
+  std::map<Time, double> just_left_;  ///< `recount` may bring these back into the window.
   Time next_paced_;
   std::pair<std::uint32_t, Duration> paced_for_;  ///< The rate that those were worked out for.
   double pace_fraction_ = 0;  ///< Of a microsecond, so that fast rates stay exact.
