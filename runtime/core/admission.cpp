@@ -115,9 +115,14 @@ Duration Admission::usual_duration(const Client& client) {
   return client.attempts_seen > client.spec->concurrency ? client.quickest : Duration{};
 }
 
+// The quickest of a few may have been late too. Until there are many, each counts from its end.
+Duration Admission::punctual_duration(const Client& client) {
+  return client.attempts_seen >= 100 ? usual_duration(client) : Duration{};
+}
+
 // An attempt that is quicker than any before shows that those were later than they were counted.
 void Admission::note_duration(Client& client, Duration duration) {
-  const Duration assumed = usual_duration(client);
+  const Duration assumed = punctual_duration(client);
   client.quickest = std::min(client.quickest, duration);
   if (duration >= assumed) return;
   std::map<const Budget*, Duration> shifts;
@@ -148,7 +153,7 @@ void Admission::release(std::uint64_t handle, Time now) {
     for (const Share& share : shares) share.budget->end(share.need, {}, {});
     return;
   }
-  const Duration lateness = std::max(now - granted - usual_duration(*client), delay);
+  const Duration lateness = std::max(now - granted - punctual_duration(*client), delay);
   ++client->attempts_seen;
   for (const auto& [budget, need, counted_at] : shares) {
     budget->end(need, counted_at, std::min(granted + lateness, counted_at));

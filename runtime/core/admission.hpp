@@ -84,6 +84,8 @@ class Admission {
   Budgets::iterator budget_of(const std::string& limit, std::string_view key, Time now);
   [[nodiscard]] bool must_yield(const Client& client, const std::string& limit) const;
   static Duration usual_duration(const Client& client);
+  /// The length of an attempt that reached its server on time.
+  static Duration punctual_duration(const Client& client);
   void note_duration(Client& client, Duration duration);
 
   std::map<std::string, LimitSpec> limits_;

@@ -38,20 +38,20 @@ std::vector<Request> requests_under(const LimitSpec& limit,
   return requests;
 }
 
-TEST(Admission, AServersWindowsHoldOnceAQuickAttemptShowsThatAllBeforeWereLate) {
+TEST(Admission, AServersWindowsHoldWhenARouteStartsUnderLoad) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     std::mt19937 random{seed};
-    const Duration load_ends = 1s + random() % 2000 * 1ms;
+    const Duration load_ends = random() % 6000 * 1ms;
     const Duration under_load = 30ms + random() % 100 * 1ms;
     const auto requests =
         requests_under({.count = 40, .per = 1s, .per_key = seed % 2 == 0}, [&](Duration granted) {
           return 5ms + (granted < load_ends ? under_load + random() % 30 * 1ms : 0ms);
         });
-    // Until the first quick attempt has ended, nothing tells a slow way from a slow server.
+    // After a hundred slow attempts, only the end of a quick one shows that the way was slow.
     const auto is_quick = [&](const Request& request) { return request.granted >= load_ends; };
     const auto shown = std::find_if(requests.begin(), requests.end(), is_quick)->arrived + 100ms;
     for (std::size_t i = 40; i < requests.size(); ++i) {
-      if (requests[i].granted < shown) continue;
+      if (i >= 100 && requests[i].granted < shown) continue;
       ASSERT_GE(requests[i].arrived - requests[i - 40].arrived, 1s) << "seed " << seed;
     }
     EXPECT_LT(requests[799].arrived - requests[399].arrived, 10'200ms) << "seed " << seed;
