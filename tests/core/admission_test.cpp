@@ -11,8 +11,6 @@ namespace {
 struct Request {
   Duration arrived;
   Duration granted;
-
-  auto operator<=>(const Request&) const = default;
 };
 
 /// The requests of a saturated route, as they reach a server that takes 100 ms over each.
@@ -34,7 +32,7 @@ std::vector<Request> requests_under(const LimitSpec& limit,
     requests.push_back({now + way(now), now});
     endings.emplace(requests.back().arrived + 100ms, handle);
   }
-  std::sort(requests.begin(), requests.end());
+  std::ranges::sort(requests, {}, &Request::arrived);
   return requests;
 }
 
